@@ -1,0 +1,157 @@
+package disk
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"syscall"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/parallel"
+)
+
+// maxPage bounds a listing's memory when one folder holds most of a store.
+const maxPage = 16 << 10
+
+// List implements [backend.Backend].
+func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[backend.Page, error] {
+	type result struct {
+		page backend.Page
+		err  error
+	}
+	return func(yield func(backend.Page, error) bool) {
+		if err := d.enter(); err != nil {
+			yield(backend.Page{}, err)
+			return
+		}
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(d.closing, func() { cancel(backend.ErrClosed) })()
+
+		results := make(chan result, workers())
+		go func() {
+			defer close(results)
+			defer d.leave()
+			d.walk(ctx, opts, func(page backend.Page, err error) {
+				select {
+				case results <- result{page, err}:
+				case <-ctx.Done():
+				}
+			})
+		}()
+		for r := range results {
+			if ctx.Err() != nil {
+				break
+			}
+			if !yield(r.page, r.err) {
+				return
+			}
+		}
+		if ctx.Err() != nil { // a listing that was cut short must say so
+			yield(backend.Page{}, context.Cause(ctx))
+		}
+	}
+}
+
+// walk sends the root's pages, and then its folders' from several goroutines.
+func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(backend.Page, error)) {
+	var folders []string
+	err := d.readFolder(ctx, "", opts.Info, func(page backend.Page) {
+		for _, e := range page.Entries {
+			if e.Type == backend.TypeFolder && visibleFolder(e.Name) && (opts.Folders == nil || opts.Folders(e.Name)) {
+				folders = append(folders, e.Name)
+			}
+		}
+		send(page, nil)
+	})
+	if err != nil {
+		send(backend.Page{}, err)
+		return
+	}
+	_ = parallel.Each(len(folders), workers(), func(i int) error {
+		err := d.readFolder(ctx, folders[i], opts.Info, func(page backend.Page) { send(page, nil) })
+		if err != nil && !absent(err) {
+			send(backend.Page{Folder: folders[i]}, err)
+		}
+		return ctx.Err()
+	})
+}
+
+func visibleFolder(name string) bool { return name[0] != '.' && name != "lost+found" }
+
+// readFolder passes a folder to visit in pages. The root is "".
+func (d *Disk) readFolder(ctx context.Context, folder string, withInfo bool, visit func(backend.Page)) error {
+	page := backend.Page{Folder: folder, Complete: true}
+	dir := folder
+	if dir == "" {
+		dir = "."
+	}
+	err := d.fs.ReadDir(dir, func(found []sys.Entry) error {
+		if len(page.Entries) >= maxPage {
+			page.Complete = false
+			visit(page)
+			page.Entries = nil
+		}
+		page.Entries = slices.Grow(page.Entries, len(found))
+		for _, f := range found {
+			entry := backend.Entry{Name: f.Name, Type: entryType(f.Type)}
+			if f.Type == sys.Unknown || f.Type == sys.Regular && (withInfo || d.recovering()) {
+				if err := d.describe(&entry, page.Path(entry), f.Type); absent(err) {
+					continue
+				} else if err != nil {
+					return err
+				}
+			}
+			page.Entries = append(page.Entries, entry)
+		}
+		return ctx.Err()
+	})
+	if len(page.Entries) > 0 {
+		visit(page)
+	}
+	return d.pathError("list", folder, err)
+}
+
+// describe fills in what a folder's entry does not say.
+func (d *Disk) describe(entry *backend.Entry, path string, listed sys.Type) error {
+	info, err := d.fs.Stat(path)
+	if listed == sys.Unknown && (absent(err) || errors.Is(err, syscall.ELOOP)) {
+		return nil // a dangling link
+	} else if err != nil {
+		return err
+	}
+	if entry.Type = entryType(info.Type); entry.Type != backend.TypeFile {
+		return nil
+	}
+	entry.Info = &backend.Info{Size: info.Size, ModTime: info.ModTime}
+	// A file that cannot be checked stays listed; reading it reports the cause.
+	if err := d.hideTorn(path); absent(err) {
+		return err
+	}
+	return nil
+}
+
+func entryType(t sys.Type) backend.EntryType {
+	switch t {
+	case sys.Regular:
+		return backend.TypeFile
+	case sys.Dir:
+		return backend.TypeFolder
+	default:
+		return backend.TypeOther
+	}
+}
+
+// folders lists the root's visible folders.
+func (d *Disk) folders(ctx context.Context) (names []string, err error) {
+	err = d.readFolder(ctx, "", false, func(page backend.Page) {
+		for _, e := range page.Entries {
+			if e.Type == backend.TypeFolder && visibleFolder(e.Name) {
+				names = append(names, e.Name)
+			}
+		}
+	})
+	return names, err
+}

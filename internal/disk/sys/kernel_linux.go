@@ -1,0 +1,62 @@
+package sys
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// isNative leaves out FUSE, network and stacked file systems, where syncfs may
+// do nothing, and kernels before 5.8, where it reports no write errors.
+func isNative(fd int) bool {
+	var (
+		system       unix.Utsname
+		volume       unix.Statfs_t
+		major, minor int
+	)
+	if unix.Uname(&system) != nil || unix.Fstatfs(fd, &volume) != nil {
+		return false
+	}
+	if _, err := fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor); err != nil {
+		return false
+	}
+	switch uint32(volume.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC:
+		return major > 5 || major == 5 && minor >= 8
+	}
+	return false
+}
+
+// mountIdentity joins the boot's ID to the mount's, which Linux 6.8 and later
+// never reuse within a boot.
+func mountIdentity(fd int) string {
+	var st unix.Statx_t
+	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID_UNIQUE, &st)
+	if err != nil || st.Mask&unix.STATX_MNT_ID_UNIQUE == 0 {
+		return ""
+	}
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d", bytes.TrimSpace(boot), st.Mnt_id)
+}
+
+// UnwrittenBytes is how much the whole machine has yet to write to its drives.
+func UnwrittenBytes() (total int64, known bool) {
+	text, err := os.ReadFile("/proc/meminfo")
+	if err != nil {
+		return 0, false
+	}
+	for _, field := range []string{"\nDirty:", "\nWriteback:"} {
+		var kib int64
+		_, rest, _ := bytes.Cut(text, []byte(field))
+		if _, err := fmt.Fscan(bytes.NewReader(rest), &kib); err != nil {
+			return 0, false
+		}
+		total += kib << 10
+	}
+	return total, true
+}

@@ -1,0 +1,125 @@
+// Package sys is the system calls that the disk back end needs, in a tuned
+// form for Linux and a portable one. It holds no policy. Errors carry no path,
+// and a missing feature is [errors.ErrUnsupported].
+package sys
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// ErrLocked is returned by the lock modes that do not wait.
+var ErrLocked = errors.New("locked by another process")
+
+// FS is a folder tree. Names are relative to its root, with forward slashes.
+type FS interface {
+	// Open opens for reading. It does not block on a pipe.
+	Open(name string) (File, error)
+	// Create makes a file that must not exist yet.
+	Create(name string, mode fs.FileMode) (File, error)
+	// CreateUnnamed makes a file that vanishes on Close unless it is given a name.
+	CreateUnnamed(dir string, mode fs.FileMode) (File, error)
+	// Name gives an unnamed file a name that must not exist yet.
+	Name(f File, name string) error
+
+	// Stat follows symbolic links.
+	Stat(name string) (Info, error)
+	// Born is when a file was made or, where that is not recorded, last written.
+	Born(name string) (time.Time, error)
+	// ReadDir passes a folder's entries to visit, some at a time.
+	ReadDir(name string, visit func([]Entry) error) error
+
+	Mkdir(name string, mode fs.FileMode) error
+	// Link makes a hard link; from may be an absolute path.
+	Link(from, to string) error
+	// Rename fails with [fs.ErrExist] if to exists.
+	Rename(from, to string) error
+	// Replace renames over whatever is there.
+	Replace(from, to string) error
+	Remove(name string) error
+	RemoveDir(name string) error
+	// Touch sets the modification time to now.
+	Touch(name string) error
+
+	// SyncFile and SyncDir, like File.Sync, hand changes to the drive.
+	SyncFile(name string) error
+	SyncDir(name string) error
+	// SyncDrive finishes them, on systems where they leave the drive's cache alone.
+	SyncDrive() error
+	// SyncAll makes everything on the root's file system durable.
+	SyncAll() error
+
+	// LockDir locks a folder against other processes and other calls.
+	LockDir(name string, mode LockMode) (io.Closer, error)
+
+	Traits() Traits
+	Close() error
+}
+
+// File is an open file.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Stat() (Info, error)
+	Sync() error
+	// StartSync is a hint to begin writing without waiting.
+	StartSync()
+	// DropCache is a hint to read the next bytes from the drive.
+	DropCache()
+	// Lock takes a lock that lasts until Close.
+	Lock(mode LockMode) error
+	// SetSeal attaches a few bytes of metadata; Seal returns them, or nil.
+	SetSeal(seal []byte) error
+	Seal() ([]byte, error)
+}
+
+// Traits describes the root's file system.
+type Traits struct {
+	// Root is the absolute path of the root.
+	Root string
+	// Device is the Info.Device of the root.
+	Device uint64
+	// Native is set for file systems of the kernel's own, where SyncAll works
+	// and reports errors, and a folder's time changes with its entries.
+	Native bool
+	// Mount changes whenever the page cache may have been lost; "" if unknown.
+	Mount string
+}
+
+// Info describes a file or folder.
+type Info struct {
+	Type    Type
+	Size    int64
+	ModTime time.Time
+	Device  uint64
+}
+
+// Entry is one name in a folder.
+type Entry struct {
+	Name string
+	Type Type
+}
+
+// Type is the kind of a file.
+type Type uint8
+
+// The types of file.
+const (
+	Regular Type = iota
+	Dir
+	Special
+	Unknown // a symbolic link, or not reported: ask Stat
+)
+
+// LockMode is the kind of a lock, and whether to wait for it.
+type LockMode uint8
+
+// The lock modes.
+const (
+	Exclusive LockMode = iota
+	TryExclusive
+	TryShared
+)

@@ -1,0 +1,315 @@
+package disk
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/parallel"
+)
+
+const (
+	// maxParked bounds the unnamed files that wait, open, for a flush.
+	maxParked = 512
+	// Below this size, writing a value that turns out to exist costs little more than looking first.
+	lookFirstSize = 32 << 10
+)
+
+// writer is the state that Write calls share.
+type writer struct {
+	parked atomic.Int64
+	// repeats is set while values keep turning out to exist.
+	repeats atomic.Bool
+}
+
+// job is one value on its way to its first name.
+type job struct {
+	*backend.Write
+	// temp must be flushed and then published; nil if nothing is left to do.
+	temp     *temp
+	parked   bool
+	replaces bool
+	// changed is what the flusher has yet to hear of.
+	changed []change
+}
+
+// Write implements [backend.Backend]. A name appears either after its bytes
+// are durable, or inside the dirty window, where recovery will check it.
+func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Durability) error {
+	if err := d.enterToChange(); err != nil {
+		return err
+	}
+	defer d.leave()
+	if err := d.beginSession(); err != nil {
+		return d.pathError("write", tempFolder, err)
+	}
+	if err := d.limitPending(); err != nil {
+		return err
+	}
+	jobs := make([]job, len(writes))
+	for i := range jobs {
+		jobs[i].Write = &writes[i]
+	}
+	err := d.runJobs(jobs, when)
+	var changes []change
+	for i := range jobs {
+		d.releaseJob(&jobs[i])
+		changes = append(changes, jobs[i].changed...)
+	}
+	return d.conclude(changes, when, err)
+}
+
+// conclude hands a call's changes to the flusher, also when the call failed.
+func (d *Disk) conclude(changes []change, when backend.Durability, err error) error {
+	if err != nil || when == backend.Soon {
+		if len(changes) > 0 {
+			d.note(changes...)
+		}
+		return err
+	}
+	return d.flush(request{changes: changes, barrier: true})
+}
+
+func (d *Disk) runJobs(jobs []job, when backend.Durability) error {
+	each := func(step func(*job) error) error {
+		return parallel.Each(len(jobs), workers(), func(i int) error {
+			return d.writeError(jobs[i].Paths[0], step(&jobs[i]))
+		})
+	}
+	if err := each(func(j *job) error { return d.prepare(j, when) }); err != nil {
+		return err
+	}
+	var temps []*temp
+	moreNames := false
+	for i := range jobs {
+		if jobs[i].temp != nil {
+			temps = append(temps, jobs[i].temp)
+		}
+		moreNames = moreNames || len(jobs[i].Paths) > 1
+	}
+	if len(temps) > 0 {
+		if err := d.flush(request{temps: temps}); err != nil {
+			return err
+		}
+		if err := each(d.publishFlushed); err != nil {
+			return err
+		}
+	}
+	if moreNames {
+		return each(d.addNames)
+	}
+	return nil
+}
+
+func (d *Disk) writeError(path string, err error) error {
+	if _, named := errors.AsType[*fs.PathError](err); named {
+		return err
+	}
+	return d.pathError("write", path, err)
+}
+
+// prepare finishes the job if it can, or else leaves a temp to be flushed.
+func (d *Disk) prepare(j *job, when backend.Durability) error {
+	lazy := when == backend.Soon && j.Staged == nil
+	if lazy && len(j.Data) < lookFirstSize && !d.writer.repeats.Load() {
+		if done, err := d.publishInWindow(j); done || err != nil {
+			return err
+		}
+		lazy = false
+	}
+	state, err := d.renewJob(j)
+	if repeat := state != vacant; repeat != d.writer.repeats.Load() {
+		d.writer.repeats.Store(repeat)
+	}
+	if state == renewed || err != nil {
+		return err
+	}
+	j.replaces = state == differs
+	if lazy && !j.replaces {
+		if done, err := d.publishInWindow(j); done || err != nil {
+			return err
+		}
+	}
+	if j.Staged != nil {
+		j.temp = j.Staged.(stagedTemp).temp
+		return nil
+	}
+	if !j.replaces {
+		j.parked = d.writer.parked.Add(1) <= int64(min(maxParked, sys.DescriptorLimit()/4))
+		if !j.parked {
+			d.writer.parked.Add(-1)
+		}
+	}
+	return d.writeTemp(j, j.parked)
+}
+
+func (d *Disk) writeTemp(j *job, unnamed bool) error {
+	create, folder := d.createNamed, tempFolder
+	if unnamed {
+		create, folder = d.createUnnamed, folderOf(j.Paths[0])
+	}
+	t, err := create(folder)
+	if err != nil {
+		return err
+	}
+	j.temp = t
+	// The write is short, and callers expect it to finish whatever their context says.
+	return t.fill(context.Background(), bytes.NewReader(j.Data), j.Opaque)
+}
+
+// publishInWindow names the value without waiting for the drive. It declines
+// if there is no window, if the name is taken, or if recovery could not check the file.
+func (d *Disk) publishInWindow(j *job) (done bool, err error) {
+	if j.Opaque && d.window.cannotSeal.Load() || !d.enterWindow() {
+		return false, nil
+	}
+	defer d.leaveWindow()
+	defer d.releaseJob(j)
+	if err := d.writeTemp(j, true); err != nil {
+		return false, err
+	}
+	if j.temp.unprovable {
+		d.window.cannotSeal.Store(true)
+		return false, nil
+	}
+	switch err := d.addName(j.temp, j.Paths[0]); {
+	case errors.Is(err, fs.ErrExist), sys.CrossDevice(err):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	d.note(change{path: j.Paths[0], size: j.temp.size, data: true})
+	return true, nil
+}
+
+// publishFlushed names a value whose bytes are durable.
+func (d *Disk) publishFlushed(j *job) error {
+	t, path := j.temp, j.Paths[0]
+	if t == nil {
+		return nil
+	}
+	defer d.releaseJob(j)
+	if t.flushError != nil {
+		return t.flushError
+	}
+	// An unnamed file's link count changes now, so it needs the barrier too.
+	j.changed = append(j.changed, change{path: path, data: t.name == ""})
+	var err error
+	if j.replaces {
+		err = d.replaceWith(t, path)
+	} else {
+		err = d.addName(t, path)
+	}
+	if !errors.Is(err, fs.ErrExist) && !sys.CrossDevice(err) {
+		return err
+	}
+	if state, err := d.renewJob(j); state == renewed || err != nil {
+		return err
+	}
+	return d.withValue(j, func(value *io.SectionReader) error { return d.rewrite(path, value, j.Opaque) })
+}
+
+// addNames gives the value at the job's first path its other names.
+func (d *Disk) addNames(j *job) error {
+	if len(j.Paths) == 1 {
+		return nil
+	}
+	file, size, err := d.openFile(j.Paths[0])
+	if absent(err) {
+		return nil // a Remove came after us
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	for _, path := range j.Paths[1:] {
+		j.changed = append(j.changed, change{path: path, data: true})
+		value := io.NewSectionReader(file, 0, size)
+		state, err := d.renew(path, value)
+		if err != nil {
+			return err
+		}
+		if state == renewed || state == vacant && d.link(j.Paths[0], path, size) == nil {
+			continue
+		}
+		if err := d.rewrite(path, value, j.Opaque); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Disk) renewJob(j *job) (state occupancy, err error) {
+	err = d.withValue(j, func(value *io.SectionReader) error {
+		state, err = d.renew(j.Paths[0], value)
+		return err
+	})
+	if state == renewed {
+		// Whoever wrote the file may not have flushed it.
+		j.changed = append(j.changed, change{path: j.Paths[0], data: true})
+	}
+	return state, err
+}
+
+func (d *Disk) withValue(j *job, use func(*io.SectionReader) error) error {
+	if j.Staged == nil {
+		return use(io.NewSectionReader(bytes.NewReader(j.Data), 0, int64(len(j.Data))))
+	}
+	staged := &stagedReader{temp: j.Staged.(stagedTemp).temp}
+	defer staged.close()
+	return use(io.NewSectionReader(staged, 0, staged.temp.size))
+}
+
+// stagedReader opens a staged value on first use: most are never read back.
+type stagedReader struct {
+	temp *temp
+	file sys.File
+}
+
+func (r *stagedReader) ReadAt(p []byte, off int64) (n int, err error) {
+	if r.file == nil {
+		if r.file, err = r.temp.disk.fs.Open(r.temp.name); err != nil {
+			return 0, err
+		}
+	}
+	return r.file.ReadAt(p, off)
+}
+
+func (r *stagedReader) close() {
+	if r.file != nil {
+		_ = r.file.Close()
+	}
+}
+
+func (d *Disk) releaseJob(j *job) {
+	if j.temp != nil && j.Staged == nil {
+		j.temp.release()
+	}
+	if j.parked {
+		d.writer.parked.Add(-1)
+	}
+	j.temp, j.parked = nil, false
+}
+
+// Create implements [backend.Backend].
+func (d *Disk) Create(_ context.Context, path string, data []byte) error {
+	if err := d.enterToChange(); err != nil {
+		return err
+	}
+	defer d.leave()
+	t, err := d.flushedCopy(tempFolder, bytes.NewReader(data), false)
+	if err != nil {
+		return d.writeError(path, err)
+	}
+	defer t.release()
+	err = d.addName(t, path)
+	if errors.Is(err, fs.ErrExist) {
+		// The winner may not have flushed the name yet, and our caller will rely on it.
+		return errors.Join(d.pathError("create", path, backend.ErrExists), d.conclude([]change{{path: path}}, backend.Now, nil))
+	}
+	return d.conclude([]change{{path: path}}, backend.Now, d.writeError(path, err))
+}
