@@ -1,0 +1,51 @@
+package flatfs
+
+import (
+	"errors"
+
+	"github.com/ipfs/go-datastore"
+
+	"github.com/caslfs/flatfs/backend"
+)
+
+// These are returned unwrapped, as go-ds-flatfs returns them.
+var (
+	// ErrNotFound is [datastore.ErrNotFound]. It never stands for damage.
+	ErrNotFound = datastore.ErrNotFound
+	// ErrDatastoreExists is Create's answer when the same store is already there.
+	ErrDatastoreExists = errors.New("datastore already exists")
+	// ErrDatastoreDoesNotExist reports a missing folder.
+	ErrDatastoreDoesNotExist = errors.New("datastore directory does not exist")
+	// ErrShardingFileMissing reports a folder that has no marker and is not a plain CASL tree.
+	ErrShardingFileMissing = errors.New("SHARDING file not found in datastore; if it holds blocks, `casl repair` rebuilds the file")
+	// ErrClosed reports a call after Close.
+	ErrClosed = backend.ErrClosed
+)
+
+// These are wrapped in the details. Test for them with [errors.Is].
+var (
+	// ErrInvalidKey reports a key or CID that the layout has no name for.
+	ErrInvalidKey = errors.New("key not supported by flatfs")
+	// ErrInvalidCID reports text that is not a CID.
+	ErrInvalidCID = errors.New("invalid CID")
+	// ErrCorrupt reports a stored block that does not match its hash. Putting it again heals it.
+	ErrCorrupt = errors.New("block is corrupt")
+	// ErrMismatch reports bytes that do not match the hash they were offered under.
+	ErrMismatch = errors.New("data does not match its hash")
+	// ErrUnverifiable reports a hash function that cannot be computed here.
+	ErrUnverifiable = errors.New("hash cannot be computed")
+	// ErrBadMarker reports a SHARDING or CASL.json file that cannot be understood.
+	ErrBadMarker = errors.New("unreadable layout marker")
+	// ErrMixedLayouts reports a folder with the markers or names of two layouts.
+	ErrMixedLayouts = errors.New("mixed layouts")
+	// ErrWrongLayout reports a store in another layout than the one asked for, or one that only `casl convert` reads.
+	ErrWrongLayout = errors.New("wrong layout")
+	// ErrConverting reports a store whose conversion is unfinished.
+	ErrConverting = errors.New("a conversion is unfinished; run the same `casl convert` again")
+	// ErrReadOnly reports a write to a read-only store or medium.
+	ErrReadOnly = backend.ErrReadOnly
+	// ErrTooLarge reports a block of 2 GiB or more, which only [Store.Open] can read.
+	ErrTooLarge = backend.ErrTooLarge
+	// ErrBusy reports a conflict with [Options.Exclusive].
+	ErrBusy = backend.ErrBusy
+)

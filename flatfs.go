@@ -1,0 +1,229 @@
+package flatfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/query"
+
+	"github.com/caslfs/flatfs/backend"
+)
+
+// Datastore is a [Store] as a go-datastore.
+//
+// A key is a slash and 1 to 250 of the characters A-Z 0-9 + - _ =. One that is a
+// multihash in canonical base32, as Kubo's are, takes only the value with that
+// hash. Any other is stored unchecked, and its last write wins; the CASL layout
+// has no name for those. Reads and deletes take an invalid key for absent.
+type Datastore struct {
+	reads
+	store *Store
+}
+
+var (
+	_ datastore.Batching            = (*Datastore)(nil)
+	_ datastore.PersistentDatastore = (*Datastore)(nil)
+	_ datastore.CheckedDatastore    = (*Datastore)(nil)
+	_ datastore.ScrubbedDatastore   = (*Datastore)(nil)
+)
+
+// Datastore is a view of the same store. Closing either closes both.
+func (s *Store) Datastore() *Datastore { return &Datastore{reads{s.layout, s}, s} }
+
+// Create makes an empty FlatFS store in a missing or empty folder. It returns
+// [ErrDatastoreExists] if a store with that shard function is there.
+func Create(path string, shard *ShardIdV1) error {
+	s, err := createOrOpen(path, shard, false)
+	if err != nil {
+		return err
+	}
+	if err := s.Close(); err != nil || s.created {
+		return err
+	}
+	return ErrDatastoreExists
+}
+
+// Open opens a store of either layout. See [Options.Sync] for sync, and
+// [OpenStore] for other options.
+func Open(path string, sync bool) (*Datastore, error) {
+	s, err := OpenStore(context.Background(), path, Options{Sync: sync})
+	if err != nil {
+		return nil, err
+	}
+	return s.Datastore(), nil
+}
+
+// CreateOrOpen is Create, if need be, and Open.
+func CreateOrOpen(path string, shard *ShardIdV1, sync bool) (*Datastore, error) {
+	s, err := createOrOpen(path, shard, sync)
+	if err != nil {
+		return nil, err
+	}
+	return s.Datastore(), nil
+}
+
+func createOrOpen(path string, shard *ShardIdV1, sync bool) (*Store, error) {
+	if shard == nil {
+		return nil, errors.New("no shard function given")
+	}
+	layout := Layout{Format: FlatFS, Shard: shard}
+	return OpenStore(context.Background(), path, Options{Create: true, Layout: layout, Sync: sync, anyFormat: true})
+}
+
+// Store is a view of the same store by CID.
+func (d *Datastore) Store() *Store { return d.store }
+
+// ShardStr is the identifier of the store's shard function.
+func (d *Datastore) ShardStr() string { return d.layout.Shard.String() }
+
+// Put stores a value. It fails with [ErrInvalidKey] or [ErrMismatch]. In CASL a
+// new block gets the raw codec's name.
+func (d *Datastore) Put(ctx context.Context, key datastore.Key, value []byte) error {
+	return d.store.gate().putKey(ctx, key, value)
+}
+
+func (g gate) putKey(ctx context.Context, key datastore.Key, value []byte) error {
+	id, err := g.store.layout.idOfKey(key)
+	if err != nil {
+		return err
+	}
+	return g.putID(ctx, id, value)
+}
+
+// Delete removes a value, in CASL under every codec.
+func (d *Datastore) Delete(ctx context.Context, key datastore.Key) error {
+	id, err := d.layout.idOfKey(key)
+	if err != nil {
+		return nil //nolint:nilerr // it cannot be there
+	}
+	return d.store.delete(ctx, id)
+}
+
+// Query streams the keys, each once. A damaged value comes as a result with its
+// key and [ErrCorrupt]. Only ordering holds the results in memory.
+func (d *Datastore) Query(ctx context.Context, q query.Query) (query.Results, error) {
+	return runQuery(ctx, d.store, q, nil), nil
+}
+
+// Batch starts a [Batch]. The result is also a [BatchReader] and a [DiscardableBatch].
+func (d *Datastore) Batch(context.Context) (datastore.Batch, error) {
+	b := d.store.NewBatch()
+	return keyBatch{reads{d.layout, b}, b}, nil
+}
+
+// Sync is [Store.Sync], whatever the prefix.
+func (d *Datastore) Sync(ctx context.Context, _ datastore.Key) error { return d.store.Sync(ctx) }
+
+// DiskUsage is [Store.Usage].
+func (d *Datastore) DiskUsage(ctx context.Context) (uint64, error) {
+	usage, err := d.store.Usage(ctx)
+	return uint64(usage.Bytes), err
+}
+
+// Check is [Store.Check].
+func (d *Datastore) Check(ctx context.Context) error { return d.store.Check(ctx) }
+
+// Scrub is [Store.Scrub].
+func (d *Datastore) Scrub(ctx context.Context) error { return d.store.Scrub(ctx) }
+
+// Close is [Store.Close].
+func (d *Datastore) Close() error { return d.store.Close() }
+
+// source is a store, or a batch in front of one.
+type source interface {
+	get(ctx context.Context, id blockID) ([]byte, error)
+	size(ctx context.Context, id blockID) (int64, error)
+}
+
+// reads is the lookups by key that a datastore and its batches share.
+type reads struct {
+	layout Layout
+	source source
+}
+
+// Get returns a value, verified. It fails with [ErrNotFound] or [ErrCorrupt].
+func (r reads) Get(ctx context.Context, key datastore.Key) ([]byte, error) {
+	id, err := r.layout.idOfKey(key)
+	if err != nil {
+		return nil, ErrNotFound
+	}
+	return r.source.get(ctx, id)
+}
+
+// Has is [Store.Has] by key.
+func (r reads) Has(ctx context.Context, key datastore.Key) (bool, error) {
+	_, err := r.sizeOf(ctx, key)
+	return present(err)
+}
+
+// GetSize is [Store.Size] by key. With an error the size is -1.
+func (r reads) GetSize(ctx context.Context, key datastore.Key) (int, error) {
+	return intSize(r.sizeOf(ctx, key))
+}
+
+func (r reads) sizeOf(ctx context.Context, key datastore.Key) (int64, error) {
+	id, err := r.layout.idOfKey(key)
+	if err != nil {
+		return 0, ErrNotFound
+	}
+	return r.source.size(ctx, id)
+}
+
+func intSize(size int64, err error) (int, error) {
+	if err != nil {
+		return -1, err
+	}
+	if size > math.MaxInt {
+		return -1, fmt.Errorf("%w: %d bytes", backend.ErrTooLarge, size)
+	}
+	return int(size), nil
+}
+
+// BatchReader is a batch whose reads see its own writes.
+type BatchReader interface {
+	datastore.Batch
+	datastore.Read
+}
+
+// DiscardableBatch is a batch that can be emptied without effect.
+type DiscardableBatch interface {
+	datastore.Batch
+	Discard(ctx context.Context) error
+}
+
+// keyBatch is a Batch by key.
+type keyBatch struct {
+	reads
+	batch *Batch
+}
+
+var (
+	_ BatchReader      = keyBatch{}
+	_ DiscardableBatch = keyBatch{}
+)
+
+func (b keyBatch) Put(ctx context.Context, key datastore.Key, value []byte) error {
+	return b.batch.gate().putKey(ctx, key, value)
+}
+
+func (b keyBatch) Delete(_ context.Context, key datastore.Key) error {
+	id, err := b.layout.idOfKey(key)
+	if err != nil {
+		return nil //nolint:nilerr // it cannot be there
+	}
+	return b.batch.delete(id)
+}
+
+func (b keyBatch) Query(ctx context.Context, q query.Query) (query.Results, error) {
+	return runQuery(ctx, b.batch.store, q, b.batch), nil
+}
+
+func (b keyBatch) Commit(ctx context.Context) error { return b.batch.Commit(ctx) }
+
+func (b keyBatch) Discard(context.Context) error {
+	b.batch.Discard()
+	return nil
+}

@@ -1,0 +1,70 @@
+package flatfs
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+	"github.com/ipfs/go-datastore"
+	"github.com/multiformats/go-varint"
+)
+
+const (
+	flatFSExtension = ".data"
+	maxKeyLength    = maxNameLength - len(flatFSExtension)
+)
+
+// Key is the datastore key that Kubo uses for a CID: a slash and the multihash
+// in uppercase base32. CIDs that differ only in version or codec share it.
+func Key(c cid.Cid) datastore.Key {
+	return datastore.RawKey("/" + upperBase32.EncodeToString(c.Hash()))
+}
+
+// KeyCID is the inverse of [Key]. A key has no codec, so the CID is a raw CIDv1.
+func KeyCID(key datastore.Key) (cid.Cid, error) {
+	hash := multihashOfKey(nil, strings.TrimPrefix(key.String(), "/"))
+	if hash == nil {
+		return cid.Undef, fmt.Errorf("%w: %.80q is not a multihash in canonical base32", ErrInvalidKey, key)
+	}
+	return cid.NewCidV1(cid.Raw, hash), nil
+}
+
+// multihashOfKey decodes a key without its slash into buf, or returns nil.
+func multihashOfKey(buf []byte, key string) []byte {
+	hash, ok := upperBase32.appendCanonical(buf, key)
+	if !ok {
+		return nil
+	}
+	if _, ok := digestOf(hash); !ok {
+		return nil
+	}
+	return hash
+}
+
+// digestOf takes a multihash apart. It allows no padded varint and no spare byte.
+func digestOf(multihash []byte) (digest, bool) {
+	code, n, err := varint.FromUvarint(multihash)
+	if err != nil {
+		return digest{}, false
+	}
+	length, m, err := varint.FromUvarint(multihash[n:])
+	sum := multihash[n+m:]
+	return digest{code, sum}, err == nil && length == uint64(len(sum))
+}
+
+var keyCharacters = func() (allowed [256]bool) {
+	for _, c := range []byte("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ+-_=") {
+		allowed[c] = true
+	}
+	return allowed
+}()
+
+// validKey takes a key without its slash.
+func validKey(key string) bool {
+	for i := range len(key) {
+		if !keyCharacters[key[i]] {
+			return false
+		}
+	}
+	return key != "" && len(key) <= maxKeyLength
+}

@@ -1,0 +1,152 @@
+package flatfs
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs/backend"
+)
+
+// BlockInfo describes one file of a store.
+type BlockInfo struct {
+	// CID is a raw CIDv1 in listings of FlatFS, which keeps no codec.
+	CID cid.Cid
+	// Path is relative to the store's root.
+	Path string
+	backend.Info
+}
+
+// All yields the CID in every file's name, in no order and in bounded memory. A
+// CASL block that has two codecs comes twice. Blocks that are there throughout
+// are never missed: a folder that cannot be read is an error, and the last item.
+// Strays, misplaced files and keys that are not multihashes are left out.
+func (s *Store) All(ctx context.Context) iter.Seq2[cid.Cid, error] {
+	return func(yield func(cid.Cid, error) bool) {
+		err := s.eachFile(ctx, false, func(id blockID, _ backend.Page, _ backend.Entry) bool {
+			return id.hash == nil || yield(id.cid(), nil)
+		})
+		if err != nil {
+			yield(cid.Undef, err)
+		}
+	}
+}
+
+// Files is All with each file's path, size and time, which takes longer.
+func (s *Store) Files(ctx context.Context) iter.Seq2[BlockInfo, error] {
+	return func(yield func(BlockInfo, error) bool) {
+		err := s.eachFile(ctx, true, func(id blockID, page backend.Page, entry backend.Entry) bool {
+			return id.hash == nil || yield(BlockInfo{CID: id.cid(), Path: page.Path(entry), Info: *entry.Info}, nil)
+		})
+		if err != nil {
+			yield(BlockInfo{}, err)
+		}
+	}
+}
+
+// Blocks is All with each multihash once, under one of its codecs.
+func (s *Store) Blocks(ctx context.Context) iter.Seq2[cid.Cid, error] {
+	return func(yield func(cid.Cid, error) bool) {
+		for page, err := range s.pages(ctx, false) {
+			more := true
+			if err == nil {
+				err = s.eachBlockIn(ctx, page, func(id blockID, _ backend.Entry) {
+					more = more && (id.hash == nil || yield(id.cid(), nil))
+				})
+			}
+			if more && err != nil {
+				yield(cid.Undef, err)
+			}
+			if !more || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s *Store) pages(ctx context.Context, withInfo bool) iter.Seq2[backend.Page, error] {
+	return s.backend.List(ctx, backend.ListOptions{Folders: s.layout.couldBeShard, Info: withInfo})
+}
+
+// eachFile visits block files until visit returns false. The ID's hash lasts for the call only.
+func (s *Store) eachFile(ctx context.Context, withInfo bool, visit func(blockID, backend.Page, backend.Entry) bool) error {
+	for page, err := range s.pages(ctx, withInfo) {
+		if err != nil {
+			return err
+		}
+		more := true
+		err = s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
+			more = visit(id, page, entry)
+			return more
+		})
+		if !more || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry) bool) error {
+	buf := make([]byte, 0, maxNameLength)
+	for _, entry := range page.Entries {
+		id, ok := s.layout.idOfFile(buf, page.Folder, entry.Name)
+		if !ok || entry.Type != backend.TypeFile {
+			continue
+		}
+		if id.codec != cid.Raw { // so that whatever is listed can be found
+			if err := s.codecs.learn(id.codec); err != nil {
+				return err
+			}
+		}
+		if !visit(id, entry) {
+			break
+		}
+	}
+	return nil
+}
+
+// eachBlockIn visits the files that are their block's first name, in the order
+// of the known codecs. That lists each multihash once without remembering any.
+func (s *Store) eachBlockIn(ctx context.Context, page backend.Page, visit func(blockID, backend.Entry)) error {
+	neighbours := folderIndex{page: page}
+	var failure error
+	err := s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
+		if id.codec != cid.Raw {
+			known := s.codecs.list()
+			for _, path := range s.namesUnder(id, known[:slices.Index(known, id.codec)], nil) {
+				var earlier bool
+				if earlier, failure = neighbours.has(ctx, s.backend, path); earlier || failure != nil {
+					return failure == nil
+				}
+			}
+		}
+		visit(id, entry)
+		return true
+	})
+	return errors.Join(err, failure)
+}
+
+// folderIndex answers from a page where it can, and asks the back end otherwise.
+type folderIndex struct {
+	page  backend.Page
+	files map[string]bool
+}
+
+func (f *folderIndex) has(ctx context.Context, b backend.Backend, path string) (bool, error) {
+	folder, name, _ := strings.Cut(path, "/")
+	if folder != f.page.Folder || !f.page.Complete {
+		_, err := b.Stat(ctx, path)
+		return present(notFound(err))
+	}
+	if f.files == nil {
+		f.files = make(map[string]bool, len(f.page.Entries))
+		for _, entry := range f.page.Entries {
+			f.files[entry.Name] = entry.Type == backend.TypeFile
+		}
+	}
+	return f.files[name], nil
+}

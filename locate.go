@@ -1,0 +1,177 @@
+package flatfs
+
+import (
+	"context"
+	"errors"
+	"hash/crc32"
+	"slices"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/parallel"
+)
+
+// A block has one name in FlatFS, and one for each of its codecs in CASL. This
+// file finds the names to read, to write and to remove.
+
+// nameLockCount is how many locks the multihashes of a CASL store share.
+const nameLockCount = 1024
+
+func nameLockIndex(id blockID) int { return int(crc32.ChecksumIEEE(id.hash) % nameLockCount) }
+
+// find calls use on a block's names until one is neither absent nor corrupt.
+// Damage outranks absence, so that it is never taken for "not found".
+func (s *Store) find(ctx context.Context, id blockID, use func(path string) error) error {
+	if s.codecs == nil {
+		return notFound(use(s.layout.pathOf(id)))
+	}
+	lock := &s.nameLocks[nameLockIndex(id)]
+	lock.RLock()
+	defer lock.RUnlock()
+	verdict := use(s.layout.pathOf(id))
+	if !worthAnotherName(verdict) {
+		return verdict
+	}
+	others, err := s.otherNames(ctx, id)
+	if err == nil && s.traits.Remote {
+		others, err = s.existing(ctx, others) // one round trip instead of several
+	}
+	if err != nil {
+		return err
+	}
+	for _, path := range others {
+		err := use(path)
+		if !worthAnotherName(err) {
+			return err
+		}
+		if errors.Is(verdict, backend.ErrNotFound) {
+			verdict = err
+		}
+	}
+	return notFound(verdict)
+}
+
+func worthAnotherName(err error) bool {
+	return err != nil && (errors.Is(err, backend.ErrNotFound) || errors.Is(err, ErrCorrupt))
+}
+
+// notFound gives absence the one value that Boxo compares errors with.
+func notFound(err error) error {
+	if err != nil && errors.Is(err, backend.ErrNotFound) {
+		return ErrNotFound
+	}
+	return err
+}
+
+// otherNames is every name that a CASL block may have, beside the ID's own.
+func (s *Store) otherNames(ctx context.Context, id blockID) ([]string, error) {
+	if err := s.codecs.refresh(ctx); err != nil {
+		return nil, err
+	}
+	codecs := slices.Clip(s.codecs.list())
+	for _, codec := range familiarCodecs {
+		if !s.traits.Remote && !slices.Contains(codecs, codec) {
+			codecs = append(codecs, codec)
+		}
+	}
+	return s.namesUnder(id, codecs, []uint64{id.codec}), nil
+}
+
+func (s *Store) namesUnder(id blockID, codecs, except []uint64) []string {
+	paths := make([]string, 0, len(codecs))
+	for _, codec := range codecs {
+		if other := id.withCodec(codec); !slices.Contains(except, codec) && s.layout.nameLength(other) <= maxNameLength {
+			paths = append(paths, s.layout.pathOf(other))
+		}
+	}
+	return paths
+}
+
+// existing keeps the paths that have a file.
+func (s *Store) existing(ctx context.Context, paths []string) ([]string, error) {
+	workers := 1
+	if s.traits.Remote {
+		workers = s.traits.Parallelism
+	}
+	err := parallel.Each(len(paths), workers, func(i int) error {
+		_, err := s.backend.Stat(ctx, paths[i])
+		if errors.Is(err, backend.ErrNotFound) {
+			paths[i], err = "", nil
+		}
+		return err
+	})
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), err
+}
+
+// namesToWrite is the names that a block has, which a put renews or heals, and
+// its names under the given codecs. With none given, a new block is called raw.
+func (s *Store) namesToWrite(ctx context.Context, id blockID, codecs []uint64) ([]string, error) {
+	if s.codecs == nil {
+		return []string{s.layout.pathOf(id)}, nil
+	}
+	for _, codec := range codecs {
+		if err := s.codecs.record(ctx, codec); err != nil {
+			return nil, err
+		}
+	}
+	byKey := len(codecs) == 0
+	if byKey {
+		codecs = commonCodecs[:1]
+	}
+	wanted := s.namesUnder(id, codecs, nil)
+	if s.traits.Remote && !byKey && s.verifies { // there is nothing to share, and no other value to replace
+		return wanted, nil
+	}
+	present, err := s.existing(ctx, s.namesUnder(id, s.codecs.list(), codecs))
+	if err != nil || len(present) == 0 {
+		return wanted, err
+	}
+	if byKey {
+		wanted, err = s.existing(ctx, wanted)
+	}
+	return append(present, wanted...), err
+}
+
+// remove deletes every name of the blocks.
+func (s *Store) remove(ctx context.Context, ids []blockID, when backend.Durability) error {
+	if s.codecs == nil {
+		paths := make([]string, len(ids))
+		for i, id := range ids {
+			paths[i] = s.layout.pathOf(id)
+		}
+		return s.backend.Remove(ctx, paths, when)
+	}
+	for some := range slices.Chunk(ids, 128) { // readers wait for each chunk
+		if err := s.removeAllNames(ctx, some); err != nil {
+			return err
+		}
+	}
+	if when == backend.Now {
+		return s.backend.Sync(ctx)
+	}
+	return nil
+}
+
+// removeAllNames holds the blocks' locks, so that no lookup sees some names gone.
+func (s *Store) removeAllNames(ctx context.Context, ids []blockID) error {
+	locks := make([]int, len(ids))
+	for i, id := range ids {
+		locks[i] = nameLockIndex(id)
+	}
+	slices.Sort(locks)
+	for _, index := range slices.Compact(locks) {
+		s.nameLocks[index].Lock()
+		defer s.nameLocks[index].Unlock()
+	}
+	var paths []string
+	for _, id := range ids {
+		others, err := s.otherNames(ctx, id)
+		if err == nil && !s.traits.Remote {
+			others, err = s.existing(ctx, others)
+		}
+		if err != nil {
+			return err
+		}
+		paths = append(append(paths, s.layout.pathOf(id)), others...)
+	}
+	return s.backend.Remove(ctx, paths, backend.Soon)
+}

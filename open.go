@@ -1,0 +1,171 @@
+package flatfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk"
+)
+
+// Options configures a store. The zero value opens an existing one of either
+// layout, with verification on.
+type Options struct {
+	// Create makes the store if its folder is missing or empty.
+	Create bool
+	// Layout, if it has a Format, is what the store must have. A new store is
+	// otherwise CASL.
+	Layout Layout
+	// Sync makes each write durable before it returns. Without it a write
+	// survives the process at once, and a power cut after Sync, Close or about a second.
+	Sync bool
+	// ReadOnly refuses writes, and makes none of its own.
+	ReadOnly bool
+	// SkipVerify turns hash checks off, for wrappers that encrypt or compress values.
+	SkipVerify bool
+
+	// The rest apply to folders only.
+
+	// FileMode is the mode of new files, before the umask; 0 means 0660.
+	// Folders get the same, searchable wherever readable.
+	FileMode fs.FileMode
+	// Exclusive fails with [ErrBusy] if the store is open elsewhere, and then keeps others out.
+	Exclusive bool
+	// DescriptorWait is how long a call waits out a shortage of descriptors; 0 means 10 s.
+	DescriptorWait time.Duration
+
+	// anyFormat accepts an existing store that has Layout's shard function.
+	anyFormat bool
+}
+
+// OpenStore opens the store in a folder.
+func OpenStore(ctx context.Context, path string, opts Options) (*Store, error) {
+	if _, err := opts.layoutToCreate(); err != nil { // before the folder is made
+		return nil, err
+	}
+	folder, err := OpenFolder(path, opts)
+	if err != nil {
+		return nil, err
+	}
+	return NewStore(ctx, folder, opts)
+}
+
+// OpenFolder opens a folder as a back end, whatever it holds. It is for [Detect]
+// and for tools that work on stores that do not open.
+func OpenFolder(path string, opts Options) (backend.Backend, error) {
+	folder, err := disk.Open(path, disk.Options{
+		Create:    opts.Create,
+		ReadOnly:  opts.ReadOnly,
+		Exclusive: opts.Exclusive,
+		FileMode:  opts.FileMode,
+		Patience:  opts.DescriptorWait,
+	})
+	if errors.Is(err, fs.ErrNotExist) && !opts.Create {
+		return nil, ErrDatastoreDoesNotExist
+	} else if err != nil {
+		return nil, err
+	}
+	return folder, nil
+}
+
+// NewStore opens the store on a back end. It takes the back end over: closing
+// the store closes it, and so does failure here.
+func NewStore(ctx context.Context, b backend.Backend, opts Options) (*Store, error) {
+	s, err := newStore(ctx, b, opts)
+	if err != nil {
+		_ = b.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, error) {
+	found, created, err := establish(ctx, b, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		backend:    b,
+		traits:     b.Traits(),
+		layout:     found.Layout,
+		created:    created,
+		durability: backend.Durability(opts.Sync),
+		readOnly:   opts.ReadOnly,
+		verifies:   !opts.SkipVerify,
+		verified:   newVerifiedMemory(),
+	}
+	if s.layout.Format == CASL {
+		if s.codecs, err = loadCodecs(ctx, b, found.Codecs); err != nil {
+			return nil, err
+		}
+	}
+	if recoverer, ok := b.(backend.Recoverer); ok {
+		if err := recoverer.StartRecovery(s.judge); err != nil {
+			return nil, err
+		}
+		if created { // count now, while that is free
+			_, _ = b.Usage(ctx)
+		}
+	}
+	s.closed, s.markClosed = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func (o Options) layoutToCreate() (Layout, error) {
+	if o.Layout.Format == "" {
+		o.Layout.Format = CASL
+	}
+	return o.Layout.Normalize()
+}
+
+// establish finds the layout of a store that can be opened, or creates one.
+func establish(ctx context.Context, b backend.Backend, opts Options) (found Detection, created bool, err error) {
+	wanted, err := opts.layoutToCreate()
+	if err != nil {
+		return found, false, err
+	}
+	if found, err = Detect(ctx, b); err != nil {
+		return found, false, err
+	}
+	if found.Empty && opts.Create && !opts.ReadOnly {
+		err := WriteMarker(ctx, b, wanted)
+		if created = err == nil; !created && !errors.Is(err, backend.ErrExists) {
+			return found, false, err
+		}
+		// Read it back: another process may have made the store first.
+		if found, err = Detect(ctx, b); err != nil {
+			return found, false, err
+		}
+	}
+	switch format := found.Layout.Format; {
+	case format == "" && opts.Create && !found.Empty:
+		err = fmt.Errorf("cannot create a store in %s, which holds other files: %w", b.Location(""), ErrShardingFileMissing)
+	case format == "" || format == FlatFS && !found.Marked:
+		err = ErrShardingFileMissing
+	case format != CASL && format != FlatFS:
+		err = fmt.Errorf("%s: %w: the files are named as in a %s store, which `casl convert` can read", b.Location(""), ErrWrongLayout, format)
+	case opts.Layout.Format != "" && !wanted.Equal(found.Layout) && (!opts.anyFormat || *wanted.Shard != *found.Layout.Shard):
+		err = fmt.Errorf("%s: %w: the store is %s, not %s; `casl convert` can change it", b.Location(""), ErrWrongLayout, found.Layout, wanted)
+	default:
+		found.Layout, err = found.Layout.Normalize()
+	}
+	return found, created, err
+}
+
+// Mark writes the marker of a plain CASL tree, which then opens without a look
+// at every name. It does nothing to a store that has one.
+func (s *Store) Mark(ctx context.Context) error {
+	if err := s.writable(); err != nil || s.codecs == nil {
+		return err
+	}
+	if err := s.codecs.recordAll(ctx); err != nil {
+		return err
+	}
+	if err := WriteMarker(ctx, s.backend, s.layout); !errors.Is(err, backend.ErrExists) {
+		return err
+	}
+	return nil
+}

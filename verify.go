@@ -1,0 +1,104 @@
+package flatfs
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"io"
+	"sync"
+
+	"github.com/ipfs/go-cid"
+	"github.com/multiformats/go-multihash"
+	hashers "github.com/multiformats/go-multihash/core"
+)
+
+// minProofLength is the shortest digest that a half-written file will not match by chance.
+const minProofLength = 8
+
+// digest is a multihash taken apart. The sum may be truncated.
+type digest struct {
+	code uint64
+	sum  []byte
+}
+
+// newHasher returns nil if the digest cannot be computed here.
+func (d digest) newHasher() hash.Hash {
+	if len(d.sum) == 0 && d.code != multihash.IDENTITY { // it would match anything
+		return nil
+	}
+	hasher, err := hashers.GetVariableHasher(d.code, len(d.sum))
+	if err != nil {
+		return nil
+	}
+	return hasher
+}
+
+func (d digest) isSHA256() bool { return d.code == multihash.SHA2_256 && len(d.sum) == sha256.Size }
+
+func (d digest) computable() bool { return d.isSHA256() || d.newHasher() != nil }
+
+// The methods below need a computable digest.
+
+func (d digest) matches(data []byte) bool {
+	switch {
+	case d.isSHA256():
+		return sha256.Sum256(data) == [sha256.Size]byte(d.sum)
+	case d.code == multihash.IDENTITY:
+		return bytes.Equal(data, d.sum)
+	}
+	hasher := d.newHasher()
+	_, _ = hasher.Write(data)
+	return d.matchesSum(hasher)
+}
+
+func (d digest) matchesSum(hasher hash.Hash) bool {
+	sum := hasher.Sum(nil)
+	return bytes.HasPrefix(sum, d.sum) && (d.code != multihash.IDENTITY || len(sum) == len(d.sum))
+}
+
+// bounded keeps the identity "hash", which holds all that it is given, small.
+func (d digest) bounded(r io.Reader) io.Reader {
+	if d.code == multihash.IDENTITY {
+		return io.LimitReader(r, int64(len(d.sum))+1)
+	}
+	return r
+}
+
+func (d digest) matchesStream(r io.Reader) (bool, error) {
+	buf := slabs.Get().(*slab)
+	defer slabs.Put(buf)
+	hasher := d.newHasher()
+	_, err := io.CopyBuffer(hasher, struct{ io.Reader }{d.bounded(r)}, buf[:])
+	return err == nil && d.matchesSum(hasher), err
+}
+
+// slabSize is the unit in which streams are read and batches are buffered.
+const slabSize = 1 << 20
+
+type slab = [slabSize]byte
+
+var slabs = sync.Pool{New: func() any { return new(slab) }}
+
+// checkable returns the digest that a block can be held to, if there is one.
+func (id blockID) checkable() (digest, bool) {
+	d, ok := digestOf(id.hash)
+	return d, ok && d.computable()
+}
+
+// Verify reads r to its end and checks it against c. It fails with
+// [ErrMismatch], with [ErrUnverifiable], or with the error of r.
+func Verify(c cid.Cid, r io.Reader) error {
+	if !c.Defined() {
+		return fmt.Errorf("%w: the CID is undefined", ErrUnverifiable)
+	}
+	d, ok := blockID{hash: c.Hash()}.checkable()
+	if !ok {
+		return fmt.Errorf("%w: function %#x with a digest of %d bytes", ErrUnverifiable, d.code, len(d.sum))
+	}
+	matches, err := d.matchesStream(r)
+	if err == nil && !matches {
+		err = fmt.Errorf("%w: %s", ErrMismatch, c)
+	}
+	return err
+}
