@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/caslfs/flatfs"
+)
+
+var errNoCID = errors.New("give a CID, or a list on stdin")
+
+// interruptible lets a context end a read that is waiting on a pipe or a person.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	out, in := io.Pipe()
+	context.AfterFunc(ctx, func() { _ = in.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.CopyBuffer(in, struct{ io.Reader }{r}, make([]byte, 1<<20))
+		_ = in.CloseWithError(err)
+	}()
+	return out
+}
+
+// cids parses all of a command's CIDs before it acts on any. "-" stands for a
+// list on stdin, and so does no argument at all.
+func (a *app) cids(args []string) (cids []cid.Cid, err error) {
+	if len(args) == 0 {
+		if a.typing {
+			return nil, errNoCID
+		}
+		if cids, err = a.cids([]string{"-"}); err == nil && len(cids) == 0 {
+			err = errNoCID // most likely an unset shell variable
+		}
+		return cids, err
+	}
+	for _, arg := range args {
+		if arg == "-" {
+			listed, err := readCIDs(a.stdin(), "stdin")
+			if err != nil {
+				return nil, err
+			}
+			cids = append(cids, listed...)
+			continue
+		}
+		c, err := flatfs.ParseCID(arg)
+		if err != nil {
+			return nil, err
+		}
+		cids = append(cids, c)
+	}
+	return cids, nil
+}
+
+// readCIDs reads one CID a line. Blank lines and # comments are skipped, and so
+// are the words after a CID, as in the output of `ipfs pin ls` and `casl ls -l`.
+func readCIDs(r io.Reader, name string) (cids []cid.Cid, err error) {
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	number := 0
+	for lines.Scan() {
+		number++
+		line := strings.TrimSpace(lines.Text())
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		c, err := parseListLine(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s, line %d: %w", name, number, err)
+		}
+		cids = append(cids, c)
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, fmt.Errorf("%s, line %d: longer than %d bytes; want one CID a line", name, number+1, bufio.MaxScanTokenSize)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return cids, nil
+}
+
+func parseListLine(line string) (cid.Cid, error) {
+	words := strings.Fields(line)
+	c, err := flatfs.ParseCID(words[0])
+	if err != nil && len(words) > 1 { // a file's path may have spaces
+		if c, wholeErr := flatfs.ParseCID(line); wholeErr == nil {
+			return c, nil
+		}
+	}
+	// Dropping a second CID without a word could cost a root its blocks.
+	if err == nil && len(words) > 1 {
+		if _, err := flatfs.DecodeCID(words[1]); err == nil {
+			return cid.Undef, errors.New("there are several CIDs on the line; want one a line")
+		}
+	}
+	return c, err
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+	"github.com/multiformats/go-multicodec"
+	"github.com/multiformats/go-multihash"
+	"github.com/spf13/cobra"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/parallel"
+)
+
+// putGroup is how many files share one flush.
+const putGroup = 512
+
+func (a *app) putCommand() *cobra.Command {
+	var codec, hash string
+	command := &cobra.Command{
+		Use:   "put FILE...|-",
+		Short: "Store files, each as one block, and print their CIDs",
+		Long: `Store files of any size, each as one block, and print their CIDs, one a line.
+A CID is printed once its block is durable. A missing store is created.`,
+		Example: `  casl put photo.jpg notes.txt
+  echo -n hello | casl put --hash blake3 -`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, files []string) error {
+			opts, err := putOptions(codec, hash)
+			if err != nil {
+				return err
+			}
+			total, err := sizeOfInputs(files)
+			if err != nil {
+				return err
+			}
+			return a.withStore(command.Context(), toAdd, func(store *flatfs.Store) error {
+				bar := a.startProgress("put", total, inBytes)
+				defer bar.done()
+				for group := range slices.Chunk(files, putGroup) {
+					if err := a.putFiles(command.Context(), store, group, opts, bar); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		},
+	}
+	command.Flags().StringVar(&codec, "codec", "raw", "the codec in the CID, by name or number; the bytes are not parsed")
+	command.Flags().StringVar(&hash, "hash", "sha2-256", "the hash function, such as sha2-256 or blake3")
+	completeFrom(command, "codec", "raw", "dag-cbor", "dag-json", "dag-pb")
+	completeFrom(command, "hash", "sha2-256", "blake3")
+	return a.reporting(command)
+}
+
+func putOptions(codecName, hashName string) ([]flatfs.PutOption, error) {
+	var codec, hash multicodec.Code
+	err := codec.Set(strings.NewReplacer("drisl", "dag-cbor").Replace(strings.ToLower(codecName)))
+	if err != nil || codec.Tag() == "multihash" {
+		return nil, fmt.Errorf("--codec %.40q: want a multicodec name such as raw or dag-cbor, or its number", codecName)
+	}
+	err = hash.Set(strings.NewReplacer("sha256", "sha2-256", "sha-256", "sha2-256").Replace(strings.ToLower(hashName)))
+	if err == nil {
+		_, err = multihash.GetHasher(uint64(hash))
+	}
+	if err != nil || hash == multicodec.Identity {
+		return nil, fmt.Errorf("--hash %.40q: want a hash function that can be computed here, such as sha2-256 or blake3", hashName)
+	}
+	return []flatfs.PutOption{flatfs.WithCodec(uint64(codec)), flatfs.WithHash(uint64(hash))}, nil
+}
+
+// sizeOfInputs checks the files before a store is made for them. The size is 0 if unknown.
+func sizeOfInputs(files []string) (total int64, err error) {
+	readsStdin := false
+	for _, file := range files {
+		if file == "-" {
+			if readsStdin {
+				return 0, errors.New("stdin (-) can be given only once")
+			}
+			readsStdin = true
+			continue
+		}
+		info, err := os.Stat(file)
+		if err != nil {
+			return 0, err
+		}
+		if info.IsDir() {
+			return 0, fmt.Errorf("%s is a folder; `casl add` stores those", file)
+		}
+		total += info.Size()
+	}
+	if readsStdin {
+		return 0, nil
+	}
+	return total, nil
+}
+
+// openInput opens a file, or stdin for "-".
+func (a *app) openInput(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(a.stdin()), nil
+	}
+	return os.Open(path)
+}
+
+// putFiles prints the CIDs up to the first file that fails, so line N is always file N.
+func (a *app) putFiles(ctx context.Context, store *flatfs.Store, files []string, opts []flatfs.PutOption, bar progress) error {
+	batch := store.NewBatch()
+	defer batch.Discard()
+	cids := make([]cid.Cid, len(files))
+	failure := parallel.Each(len(files), store.Backend().Traits().Parallelism, func(i int) error {
+		input, err := a.openInput(files[i])
+		if err != nil {
+			return err
+		}
+		defer func() { _ = input.Close() }()
+		cids[i], err = batch.PutReader(ctx, io.TeeReader(input, bar), opts...)
+		return err
+	})
+	if err := batch.Commit(ctx); err != nil {
+		return err
+	}
+	for i, c := range cids {
+		if !c.Defined() {
+			break
+		}
+		if err := a.result(struct {
+			CID  string `json:"cid"`
+			File string `json:"file"`
+		}{c.String(), files[i]}, c.String()); err != nil {
+			return err
+		}
+	}
+	return errors.Join(failure, a.stdout.Flush())
+}

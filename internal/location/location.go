@@ -1,0 +1,91 @@
+// Package location turns what a user gives as a store into something to open.
+package location
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/kuborepo"
+)
+
+// Location is where a store is.
+type Location struct {
+	// Blocks is the root of the store itself.
+	Blocks string
+	// Repo is the Kubo repo that the store belongs to, or nil.
+	Repo *kuborepo.Repo
+}
+
+// Parse takes a store's folder or a Kubo repo. Neither needs to exist.
+func Parse(text string) (Location, error) {
+	if text == "" {
+		return Location{}, errors.New("the store's location is empty")
+	}
+	if scheme, _, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, `/\`) {
+		return Location{}, fmt.Errorf("a store cannot be at a %.20q URL", scheme)
+	}
+	// Shells leave the tilde alone in --store=~/.ipfs.
+	if text == "~" || strings.HasPrefix(text, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return Location{}, err
+		}
+		text = filepath.Join(home, text[1:])
+	}
+	repo, err := kuborepo.Find(text)
+	if err != nil || repo == nil {
+		return Location{Blocks: text}, err
+	}
+	return Location{Blocks: repo.Blocks, Repo: repo}, nil
+}
+
+// Backend opens the location whatever it holds. Kubo's own store is never created.
+func (l Location) Backend(_ context.Context, opts flatfs.Options) (backend.Backend, error) {
+	opts.Create = opts.Create && l.Repo == nil
+	b, err := flatfs.OpenFolder(l.Blocks, opts)
+	return b, l.explain(err)
+}
+
+// Open opens the store.
+func (l Location) Open(ctx context.Context, opts flatfs.Options) (*flatfs.Store, error) {
+	if opts.Layout.Format != "" {
+		if _, err := opts.Layout.Normalize(); err != nil { // before a folder is made for it
+			return nil, err
+		}
+	}
+	opts.Create = opts.Create && l.Repo == nil
+	b, err := l.Backend(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	store, err := flatfs.NewStore(ctx, b, opts)
+	return store, l.explain(err)
+}
+
+// explain adds the place to the errors that the library returns bare.
+func (l Location) explain(err error) error {
+	switch {
+	case errors.Unwrap(err) != nil: // it has the place already
+	case errors.Is(err, flatfs.ErrDatastoreDoesNotExist):
+		return fmt.Errorf("no store at %s: %w", l.Blocks, err)
+	case errors.Is(err, flatfs.ErrShardingFileMissing):
+		return fmt.Errorf("%s: %w", l.Blocks, err)
+	}
+	return err
+}
+
+// LockRepo keeps Kubo out while blocks are moved or deleted, since stock Kubo
+// ignores the store's own locks. Outside a repo it does nothing.
+func (l Location) LockRepo() (io.Closer, error) {
+	if l.Repo == nil {
+		return io.NopCloser(nil), nil
+	}
+	return l.Repo.Lock()
+}
