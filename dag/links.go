@@ -1,0 +1,102 @@
+package dag
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/ipfs/go-cid"
+	dagpb "github.com/ipld/go-codec-dagpb"
+	"github.com/ipld/go-ipld-prime/codec/dagcbor"
+	"github.com/ipld/go-ipld-prime/codec/dagjson"
+	"github.com/ipld/go-ipld-prime/datamodel"
+	cidlink "github.com/ipld/go-ipld-prime/linking/cid"
+	"github.com/multiformats/go-multicodec"
+	"github.com/multiformats/go-multihash"
+)
+
+// linkless says that a codec has no way to write a link.
+func linkless(codec uint64) bool {
+	switch multicodec.Code(codec) {
+	case multicodec.Raw, multicodec.Json, multicodec.Cbor, multicodec.Libp2pKey:
+		return true
+	}
+	return false
+}
+
+// inlined returns the block that an identity CID holds.
+func inlined(c cid.Cid) (data []byte, ok bool) {
+	if !c.Defined() || c.Prefix().MhType != multihash.IDENTITY {
+		return nil, false
+	}
+	decoded, err := multihash.Decode(c.Hash())
+	if err != nil {
+		return nil, false
+	}
+	return decoded.Digest, true
+}
+
+// Links lists the CIDs in a block of the given codec, in order and with repeats.
+// It fails with [ErrUnknownCodec] or [ErrMalformed]. Maps and lists may nest 1,024 deep.
+func Links(codec uint64, data []byte) ([]cid.Cid, error) {
+	var (
+		found linkCollector
+		err   error
+	)
+	switch {
+	case linkless(codec):
+	case codec == cid.DagProtobuf:
+		err = dagpb.DecodeBytes(&found, data)
+	case codec == cid.DagCBOR:
+		// No valid block costs the decoder more than 16 for a byte.
+		options := dagcbor.DecodeOptions{AllowLinks: true, RelaxedDecode: true, AllocationBudget: 16*int64(len(data)) + 1}
+		err = options.Decode(&found, bytes.NewReader(data))
+	case codec == cid.DagJSON:
+		err = dagjson.Decode(&found, bytes.NewReader(data))
+	default:
+		return nil, fmt.Errorf("%w %s: its links cannot be read", ErrUnknownCodec, codecName(codec))
+	}
+	if err != nil {
+		// Not wrapped: a decoder's io.EOF must not pass for the end of a stream.
+		return nil, fmt.Errorf("%w: not valid %s: %s", ErrMalformed, codecName(codec), err.Error())
+	}
+	return found.links, nil
+}
+
+func codecName(codec uint64) string {
+	if code := multicodec.Code(codec); code.Tag() != "<unknown>" {
+		return code.String()
+	}
+	return fmt.Sprintf("%#x", codec)
+}
+
+// linkCollector takes a decoder's output and keeps only the links, so that no
+// tree of values is built. It is its own assembler for keys, values and lists.
+type linkCollector struct{ links []cid.Cid }
+
+func (l *linkCollector) AssignLink(link datamodel.Link) error {
+	l.links = append(l.links, link.(cidlink.Link).Cid)
+	return nil
+}
+
+func (l *linkCollector) BeginMap(int64) (datamodel.MapAssembler, error)   { return mapCollector{l}, nil }
+func (l *linkCollector) BeginList(int64) (datamodel.ListAssembler, error) { return l, nil }
+func (l *linkCollector) AssembleValue() datamodel.NodeAssembler           { return l }
+func (*linkCollector) AssignNull() error                                  { return nil }
+func (*linkCollector) AssignBool(bool) error                              { return nil }
+func (*linkCollector) AssignInt(int64) error                              { return nil }
+func (*linkCollector) AssignFloat(float64) error                          { return nil }
+func (*linkCollector) AssignString(string) error                          { return nil }
+func (*linkCollector) AssignBytes([]byte) error                           { return nil }
+func (*linkCollector) AssignNode(datamodel.Node) error                    { return nil } // only for large integers
+func (*linkCollector) Finish() error                                      { return nil }
+func (*linkCollector) Prototype() datamodel.NodePrototype                 { return nil }
+func (*linkCollector) ValuePrototype(int64) datamodel.NodePrototype       { return nil }
+
+type mapCollector struct{ *linkCollector }
+
+func (m mapCollector) AssembleKey() datamodel.NodeAssembler { return m.linkCollector }
+func (m mapCollector) AssembleEntry(string) (datamodel.NodeAssembler, error) {
+	return m.linkCollector, nil
+}
+func (mapCollector) KeyPrototype() datamodel.NodePrototype         { return nil }
+func (mapCollector) ValuePrototype(string) datamodel.NodePrototype { return nil }
