@@ -88,6 +88,7 @@ and 2 for misuse or failure.`,
 	// Files and CARs
 
 	// Upkeep
+	addGroup(root, "Upkeep", a.statCommand())
 
 	// Other implementations
 

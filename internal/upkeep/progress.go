@@ -1,0 +1,20 @@
+// Package upkeep is what verifying, repairing and converting share: reading the
+// names of any layout, walking a back end, and moving files without losing any.
+package upkeep
+
+// Progress hears how a long job is going.
+type Progress interface {
+	// Start begins a phase, and ends the one before. The total is 0 if unknown.
+	Start(phase string, total int64)
+	// Add counts files. It is called from several goroutines.
+	Add(files int64)
+}
+
+// Quiet is the Progress that tells no one.
+type Quiet struct{}
+
+// Start implements [Progress].
+func (Quiet) Start(string, int64) {}
+
+// Add implements [Progress].
+func (Quiet) Add(int64) {}
