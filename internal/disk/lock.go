@@ -86,6 +86,8 @@ func (d *Disk) inFolder(folder string, step func() error) error {
 	if err := d.fs.Mkdir(folder, d.dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	d.flusher.forgetFolder(folder)
+	if folder != tempFolder {
+		d.note(change{path: folder})
+	}
 	return step()
 }

@@ -127,6 +127,7 @@ func (d *Disk) runRecount(c *recount) error {
 	}
 	defer u.mu.Unlock()
 	u.count = nil
+	wrote := u.began.Load() != 0
 	if err == nil {
 		u.delta.Store(0)
 		u.began.Store(0)
@@ -134,7 +135,7 @@ func (d *Disk) runRecount(c *recount) error {
 	ended := time.Now()
 	u.gate.Unlock()
 
-	if err == nil && d.saveCount(c, before, ended) {
+	if err == nil && d.saveCount(c, before, ended, wrote) {
 		u.restUntil = time.Time{}
 	} else {
 		u.restUntil = ended.Add(10 * ended.Sub(start))
@@ -143,7 +144,7 @@ func (d *Disk) runRecount(c *recount) error {
 }
 
 // saveCount stores the result, and says whether it is exact.
-func (d *Disk) saveCount(c *recount, before usageRecord, ended time.Time) bool {
+func (d *Disk) saveCount(c *recount, before usageRecord, ended time.Time, wrote bool) bool {
 	var record usageRecord
 	record.Ours.Counted = ended.UnixNano()
 	fill := func() {
@@ -152,7 +153,13 @@ func (d *Disk) saveCount(c *recount, before usageRecord, ended time.Time) bool {
 		record.set(c.total, !c.inexact && record.Ours.Changed == before.Ours.Changed)
 	}
 	d.usage.unsaved = nil
-	if d.readOnly || d.withTempLock(func() error { fill(); return d.storeUsage(record) }) != nil {
+	save := func() error {
+		if fill(); wrote { // our own changes go in with the count, and may have disturbed another's
+			record.Ours.Changed = time.Now().UnixNano()
+		}
+		return d.storeUsage(record)
+	}
+	if d.readOnly || d.withTempLock(save) != nil {
 		fill()
 		d.usage.unsaved = &record
 	}

@@ -88,11 +88,12 @@ func (d *Disk) beginSession() error {
 func (d *Disk) createSessionFile() error {
 	s := &d.session
 	return d.withTempLock(func() error {
-		file, err := d.fs.Create(s.path(), d.fileMode)
+		file, err := d.createIn(tempFolder, s.path())
 		if err != nil {
 			return err
 		}
-		if err = file.Lock(sys.TryExclusive); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		// This may wait for a passing look from another opener.
+		if err = file.Lock(sys.Exclusive); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return errors.Join(err, file.Close(), d.fs.Remove(s.path()))
 		}
 		if s.file != nil {

@@ -6,11 +6,10 @@ import (
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/backend/backendtest"
 	"github.com/caslfs/flatfs/internal/disk"
-	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
 func TestBackendSuite(t *testing.T) {
-	for name, system := range map[string]func(string) (sys.FS, error){"tuned": sys.Open, "portable": sys.OpenPortable} {
+	for name, system := range systems {
 		t.Run(name, func(t *testing.T) {
 			backendtest.Run(t, func(t *testing.T) backend.Backend {
 				d, err := disk.Open(t.TempDir(), disk.Options{System: system})

@@ -153,9 +153,3 @@ func (f *flusher) rememberFolders(folders map[string]uint64) {
 	}
 	maps.Copy(f.devices, folders)
 }
-
-func (f *flusher) forgetFolder(folder string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.devices, folder)
-}

@@ -63,11 +63,16 @@ func (d *Disk) createNamed(folder string) (*temp, error) {
 	if folder != tempFolder {
 		t.name = folder + "/." + name
 	}
+	t.file, err = d.createIn(folder, t.name)
+	return t, err
+}
+
+func (d *Disk) createIn(folder, path string) (file sys.File, err error) {
 	err = d.inFolder(folder, func() (err error) {
-		t.file, err = d.fs.Create(t.name, d.fileMode)
+		file, err = d.fs.Create(path, d.fileMode)
 		return err
 	})
-	return t, err
+	return file, err
 }
 
 // createUnnamed makes the file where it will live, so that a folder on another

@@ -31,6 +31,8 @@ type usage struct {
 	delta atomic.Int64
 	// began is when the first change in delta was made, in Unix nanoseconds, or 0.
 	began atomic.Int64
+	// wrote is set by the first change that succeeds. Until then the folder may be no store.
+	wrote atomic.Bool
 
 	mu sync.Mutex // makes the file and delta one figure; guards the rest
 	// unsaved stands in for a usage file that cannot be written.
@@ -90,6 +92,9 @@ func (d *Disk) account(path string, delta int64, step func() error) error {
 		return err
 	}
 	u.delta.Add(delta)
+	if !u.wrote.Load() {
+		u.wrote.Store(true)
+	}
 	if u.count != nil {
 		u.count.changed(folderOf(path), delta)
 	}
@@ -176,7 +181,7 @@ func (d *Disk) saveUsage() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.gate.Lock()
-	if u.count != nil || u.began.Load() == 0 { // a count saves them with its result
+	if u.count != nil || u.began.Load() == 0 || !u.wrote.Load() { // a count saves them with its result
 		u.gate.Unlock()
 		return nil
 	}
