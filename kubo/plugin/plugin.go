@@ -39,10 +39,10 @@ func (caslPlugin) Name() string { return "ds-" + typeName }
 func (caslPlugin) Version() string { return "0.1.0" }
 
 func (p caslPlugin) Init(env *kubo.Environment) error {
-	if env != nil && env.Config != nil {
+	if env.Config != nil {
 		return fmt.Errorf("the settings in Plugins.Plugins.%s.Config belong in Datastore.Spec", p.Name())
 	}
-	config.Profiles[typeName] = initProfile
+	config.Profiles[typeName] = initProfile(env.Repo)
 	return nil
 }
 
