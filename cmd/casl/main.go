@@ -91,6 +91,7 @@ and 2 for misuse or failure.`,
 	addGroup(root, "Upkeep", a.statCommand())
 
 	// Other implementations
+	addGroup(root, "Other implementations", a.conformanceCommand(), a.adapterCommand())
 
 	return root
 }

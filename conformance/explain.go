@@ -1,0 +1,67 @@
+package conformance
+
+import (
+	"path"
+	"strings"
+)
+
+// explain names the familiar mistakes that turn one path into the other. They are
+// worded alike for every case, so that a report can count them.
+func explain(want, got string) (differences []string) {
+	if want == got || got == "" {
+		return nil
+	}
+	if strings.Contains(got, `\`) {
+		differences = append(differences, "separates with a backslash")
+		got = strings.ReplaceAll(got, `\`, "/")
+	}
+	wantFolder, wantName, wantExtension := splitPath(want)
+	folder, name, extension := splitPath(got)
+	if extension != wantExtension {
+		differences = append(differences, "has another extension")
+	}
+
+	switch {
+	case folder == wantFolder:
+	case folder == "":
+		differences = append(differences, "has no shard folder")
+	case name != wantName && (!beforeLast(wantFolder, wantName) || len(folder) == len(wantFolder) && beforeLast(folder, name)):
+		// The wrong name is reason enough.
+	case strings.EqualFold(folder, wantFolder):
+		if name == wantName {
+			differences = append(differences, "has shards in the wrong letter case")
+		}
+	case strings.HasSuffix(name, folder) && beforeLast(wantFolder, wantName):
+		differences = append(differences, "shards on the last characters, not on those before the last")
+	case strings.HasPrefix(name, folder):
+		differences = append(differences, "shards on the first characters")
+	default:
+		differences = append(differences, "shards in some other way")
+	}
+
+	if trimmed := strings.TrimRight(name, "="); trimmed != name {
+		differences, name = append(differences, "pads names with ="), trimmed
+	}
+	switch {
+	case name == wantName:
+	case strings.EqualFold(name, wantName):
+		differences = append(differences, "has names in the wrong letter case")
+	case strings.EqualFold(name, "b"+wantName):
+		differences = append(differences, "keeps the multibase prefix "+name[:1]+" in names")
+	case strings.HasPrefix(name, "Qm"):
+		differences = append(differences, "leaves a CIDv0 as it is")
+	default:
+		differences = append(differences, "names files in some other way")
+	}
+	return differences
+}
+
+func splitPath(text string) (folder, name, extension string) {
+	folder, file := path.Split(text)
+	name, _, _ = strings.Cut(file, ".")
+	return strings.TrimSuffix(folder, "/"), name, file[len(name):]
+}
+
+func beforeLast(folder, name string) bool {
+	return name != "" && strings.HasSuffix(name[:len(name)-1], folder)
+}
