@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"io/fs"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -96,5 +98,28 @@ func TestFlatFSExpectationsAreObserved(t *testing.T) {
 	}
 	for _, c := range set.Trees {
 		observed(c.Case, c.Profile)
+	}
+}
+
+// The suite has to run on file systems that ignore letter case.
+func TestNoTwoNamesDifferOnlyInCase(t *testing.T) {
+	check := func(id string, paths iter.Seq[string]) {
+		spellings := map[string]string{}
+		for path := range paths {
+			folder, _, _ := strings.Cut(path, "/")
+			for _, name := range []string{folder, path} {
+				if other, ok := spellings[strings.ToLower(name)]; ok && other != name {
+					t.Errorf("%s has both %s and %s", id, name, other)
+				}
+				spellings[strings.ToLower(name)] = name
+			}
+		}
+	}
+	set := vectors.Load()
+	for _, c := range set.Trees {
+		check(c.ID, maps.Keys(c.Files))
+	}
+	for _, c := range set.Detections {
+		check(c.ID, maps.Keys(c.Files))
 	}
 }
