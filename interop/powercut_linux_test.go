@@ -11,7 +11,10 @@ import (
 	"github.com/caslfs/flatfs/internal/testkit/powercut"
 )
 
-const volumeSize = 320 << 20
+const (
+	volumeSize  = 320 << 20
+	cutFileSize = 200_000
+)
 
 // pinning is a way to get a DAG pinned, from its data or its CAR.
 type pinning func(r kubotest.Repo, root string, data, car []byte)
@@ -28,7 +31,7 @@ func byPinAdd(r kubotest.Repo, root string, _, car []byte) {
 // survivesCut pins new data through a daemon, whose exit would flush it, and cuts the power at once.
 func survivesCut(t *testing.T, volume *powercut.Volume, r, source kubotest.Repo, seed byte, pin pinning) bool {
 	t.Helper()
-	data := noise(seed, 200_000)
+	data := noise(seed, cutFileSize)
 	root := add(source, data)
 	car := source.Pipe(nil, "dag", "export", root)
 
@@ -81,5 +84,20 @@ func TestStockLosesPinnedBlocksInAPowerCut(t *testing.T) {
 	volume := powercut.New(t, "ext4", volumeSize)
 	if survivesCut(t, volume, settledRepo(t, volume, stock, "flatfs"), kubotest.Init(t, stock), 1, byImport) {
 		t.Error("stock Kubo's blocks survived, so the cut proves nothing")
+	}
+}
+
+// The blocks were written, and not flushed, by a daemon that was then killed.
+func TestPinAfterACrashSurvivesAPowerCut(t *testing.T) {
+	t.Parallel()
+	ours := kubotest.Ours(t)
+	volume := powercut.New(t, "ext4", volumeSize)
+	r, source := settledRepo(t, volume, ours, "flatfs"), kubotest.Init(t, ours)
+	const seed = 1
+	crashing := startDaemon(t, r, "--offline")
+	r.Pipe(source.Pipe(nil, "dag", "export", add(source, noise(seed, cutFileSize))), "dag", "import", "--pin-roots=false")
+	crashing.kill()
+	if !survivesCut(t, volume, r, source, seed, func(r kubotest.Repo, root string, _, _ []byte) { r.Run("pin", "add", root) }) {
+		t.Error("the pinned file cannot be read")
 	}
 }
