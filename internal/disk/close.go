@@ -27,6 +27,15 @@ func (d *Disk) leave() {
 	}
 }
 
+// goInside starts work that Close waits for. The caller has entered.
+func (d *Disk) goInside(work func()) {
+	d.calls.Add(1)
+	go func() {
+		defer d.leave()
+		work()
+	}()
+}
+
 // enterToChange is enter for calls that write.
 func (d *Disk) enterToChange() error {
 	if err := d.enter(); err != nil {
@@ -52,6 +61,8 @@ func (d *Disk) shutDown() error {
 	}
 	d.recovery.stop()
 	d.flusher.stopTimer()
+	d.spares.drop()
+	closeAll(d.doomed.files)
 
 	err := d.flush(request{barrier: true})
 	// A session that stays behind tells the next opener to check our work.

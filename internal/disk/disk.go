@@ -62,6 +62,8 @@ type Disk struct {
 	locks    folderLocks
 	session  session
 	writer   writer
+	spares   spares
+	doomed   doomed
 	flusher  flusher
 	window   window
 	recovery recovery
@@ -101,7 +103,9 @@ func Open(root string, opts Options) (*Disk, error) {
 		fileMode: opts.FileMode,
 		dirMode:  dirMode,
 		drained:  make(chan struct{}),
-		flusher:  flusher{turn: make(chan struct{}, 1)},
+		flusher:  flusher{turn: make(chan struct{}, 1), gathering: gathering{complete: make(chan struct{}, 1)}},
+		spares:   spares{ready: helperQueue(system.Traits(), maxSpares)},
+		doomed:   doomed{files: helperQueue(system.Traits(), maxDoomed)},
 	}
 	if d.claim, err = d.claimRoot(opts.Exclusive); err != nil {
 		return nil, errors.Join(err, system.Close())

@@ -43,21 +43,24 @@ type round struct {
 }
 
 type flusher struct {
-	// turn is held by the caller who runs a round. It guards policy.
-	turn   chan struct{}
-	policy syncAllPolicy
+	// turn is held by the caller who runs a round. It guards policy and folders.
+	turn    chan struct{}
+	policy  syncAllPolicy
+	folders map[string]*knownFolder
+	gathering
 
 	// failure is the first failed flush. The kernel reports one once and may then
 	// drop the pages, so no later success could vouch for them.
 	failure atomic.Pointer[error]
 	backlog atomic.Bool
+	// inherited says that a killed writer may have left changes unflushed. A caller
+	// may have read them, so the next barrier must cover them too.
+	inherited atomic.Bool
 
 	mu      sync.Mutex // guards the rest
 	pending []change
 	next    *round
 	timer   *time.Timer // set while a background flush is due
-	// devices has the folders whose own names are known to be durable.
-	devices map[string]uint64
 }
 
 func (f *flusher) failed() error {
@@ -141,6 +144,7 @@ func (d *Disk) flush(want request) error {
 	if len(want.changes) > 0 {
 		d.noteLocked(want.changes)
 	}
+	f.join()
 	f.mu.Unlock()
 
 	select {
@@ -159,9 +163,13 @@ func (d *Disk) flush(want request) error {
 
 func (d *Disk) runRound(r *round) error {
 	f := &d.flusher
+	f.wait()
 	f.mu.Lock()
 	f.next = nil
+	f.joined.Store(0)
 	f.mu.Unlock()
+	defer func(start time.Time) { f.lastRound = time.Since(start) }(time.Now())
+	closeAll(d.doomed.files)
 	if err := f.failed(); err != nil {
 		return err
 	}
@@ -169,6 +177,11 @@ func (d *Disk) runRound(r *round) error {
 		return d.syncGroup(r.temps, nil)
 	}
 
+	if f.inherited.Swap(false) {
+		if err := d.fs.SyncAll(); err != nil {
+			return d.fail(d.pathError("sync", "", err))
+		}
+	}
 	var changes []change
 	mark := d.markWindow(r.openWindow, func() {
 		f.mu.Lock()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/disk"
+	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
 func (s setup) openAudited(t *testing.T) (*flatfs.Store, *audit) {
@@ -41,6 +42,24 @@ func TestFlushesWithinASecondAndThenIdles(t *testing.T) {
 			}
 		})
 	})
+}
+
+// A file made ahead of a barrier is older than the window that follows it.
+func TestNoFileIsBornBeforeItsWindow(t *testing.T) {
+	dir := t.TempDir()
+	store := plain.open(t, dir)
+	system, err := sys.Open(dir)
+	must(t, err)
+	defer system.Close()
+	putBlocks(t, store, 0, 100)
+	time.Sleep(50 * time.Millisecond)
+	must(t, store.Sync(t.Context()))
+	barrier := time.Now().Add(-25 * time.Millisecond) // the file system's clock lags
+	putBlocks(t, store, 100, 101)
+	born, err := system.Born(fileOf(t, dir, plain.format, blockOf(100)))
+	if err != nil || born.Before(barrier) {
+		t.Errorf("the file was born %v before the barrier: %v", barrier.Sub(born), err)
+	}
 }
 
 func TestWritersShareFlushes(t *testing.T) {
@@ -170,5 +189,25 @@ func TestOnlyOldForeignTempsAreCleared(t *testing.T) {
 	must(t, plain.open(t, dir).Close())
 	if left := tempFiles(t, dir); len(left) != 1 || left[0] != fresh {
 		t.Errorf("left %v, want only %s", left, fresh)
+	}
+}
+
+func TestAnUnsealedOpaqueValueIsFlushedFirst(t *testing.T) {
+	s := plain
+	s.skipVerify = true
+	store, audit := s.openAudited(t)
+	audit.setBefore(func(call, _ string) error {
+		if call == "seal" {
+			return syscall.ENOTSUP
+		}
+		return nil
+	})
+	putBlocks(t, store, 0, 2)
+	audit.mu.Lock()
+	defer audit.mu.Unlock()
+	for name, file := range audit.files {
+		if file.unwritten && promised(name) {
+			t.Errorf("%s has a name, though recovery could not check it", name)
+		}
 	}
 }

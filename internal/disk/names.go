@@ -15,12 +15,14 @@ import (
 // addName publishes a temp under a free name, or fails with [fs.ErrExist].
 func (d *Disk) addName(t *temp, path string) error {
 	return d.account(path, t.size, func() error {
-		if t.name == "" {
-			return d.fs.Name(t.file, path)
-		}
-		err := d.inFolder(folderOf(path), func() error { return d.fs.Rename(t.name, path) })
-		t.gone.Store(err == nil)
-		return err
+		return d.inFolder(folderOf(path), func() error {
+			if t.name == "" {
+				return d.fs.Name(t.file, path)
+			}
+			err := d.fs.Rename(t.name, path)
+			t.gone.Store(err == nil)
+			return err
+		})
 	})
 }
 

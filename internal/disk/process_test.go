@@ -107,9 +107,7 @@ func TestRepeatedKills(t *testing.T) {
 
 func TestDamageAfterAKillIsKept(t *testing.T) {
 	if dir, _, is := asWorker(); is {
-		putBlocks(t, plain.open(t, dir), 0, 1)
-		fmt.Println(0)
-		time.Sleep(time.Minute)
+		putAndHang(t, dir)
 	}
 	dir := t.TempDir()
 	system, err := sys.Open(dir)
@@ -215,4 +213,27 @@ func TestExclusive(t *testing.T) {
 	if _, err := flatfs.OpenStore(t.Context(), dir, flatfs.Options{ReadOnly: true}); !errors.Is(err, flatfs.ErrBusy) {
 		t.Errorf("beside an exclusive store: %v", err)
 	}
+}
+
+func TestRecoveryFlushesAKilledWritersBlocks(t *testing.T) {
+	if dir, _, is := asWorker(); is {
+		putAndHang(t, dir)
+	}
+	dir := t.TempDir()
+	startWorker(t, dir, 0).killAfter(t, 1)
+	audit := newAudit(t, dir)
+	path, err := flatfs.Layout{Format: plain.format}.Path(blockOf(0).cid)
+	must(t, err)
+	audit.files[path] = &inode{dirty: true}
+	store := plain.openOn(t, dir, audit.over(systems["tuned"]))
+	must(t, store.Scrub(t.Context()))
+	if left := audit.volatile(); len(left) > 0 {
+		t.Errorf("the window is gone, but a power cut could take %v", left)
+	}
+}
+
+func putAndHang(t *testing.T, dir string) {
+	putBlocks(t, plain.open(t, dir), 0, 1)
+	fmt.Println(0)
+	time.Sleep(time.Minute)
 }

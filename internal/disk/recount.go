@@ -81,12 +81,10 @@ func (d *Disk) startRecount() *recount {
 	}
 	c := &recount{done: make(chan struct{}), folders: map[string]folderState{".": folderUnread}}
 	u.count = c
-	d.calls.Add(1)
-	go func() {
-		defer d.leave()
+	d.goInside(func() {
 		defer close(c.done)
 		c.err = d.runRecount(c)
-	}()
+	})
 	return c
 }
 

@@ -58,6 +58,7 @@ func (d *Disk) StartRecovery(judge backend.Judge) error {
 	if d.readOnly {
 		return nil
 	}
+	d.flusher.inherited.Store(d.traits.Native)
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(context.Background())
 	r.done = make(chan struct{})
@@ -166,7 +167,7 @@ func (d *Disk) checkWhole(path string) error {
 	} else {
 		sum := xxh3.New()
 		_, err = io.Copy(sum, content)
-		whole = bytes.Equal(seal, sealOf(sum))
+		whole = bytes.Equal(seal, sealOf(sum.Sum64()))
 	}
 	if err == nil && !whole {
 		return errTorn
@@ -210,9 +211,9 @@ func (d *Disk) recoverFolder(ctx context.Context, folder string, crashes []crash
 	if err != nil {
 		return d.pathError("recover", folder, err)
 	}
-	changedInWindow := func(c crash) bool { return !info.ModTime.Before(c.Since) }
-	if d.traits.Native && info.Device == d.traits.Device && !slices.ContainsFunc(crashes, changedInWindow) {
-		return nil
+	mayBeTorn := func(c crash) bool { return !info.ModTime.Before(c.Since) && !d.cacheSurvived(c, info) }
+	if d.traits.Native && info.Device == d.traits.Device && !slices.ContainsFunc(crashes, mayBeTorn) {
+		return nil // the inherited flush is all that it needs
 	}
 	var failure error
 	err = d.fs.ReadDir(folder, func(entries []sys.Entry) error {

@@ -18,6 +18,10 @@ func (d *Disk) Remove(_ context.Context, paths []string, when backend.Durability
 	if err := d.limitPending(); err != nil {
 		return err
 	}
+	if when == backend.Now {
+		d.flusher.expect()
+		defer d.flusher.finished()
+	}
 	err := parallel.Each(len(paths), workers(), func(i int) error {
 		_, err := d.removeIf(paths[i], nil)
 		return err
@@ -58,6 +62,11 @@ func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (re
 		if condition != nil {
 			if agreed, err := condition(info); !agreed {
 				return err
+			}
+		}
+		if d.doomed.files != nil && !d.recovering() { // recovery's own removals have not entered
+			if pinned, err := d.fs.Open(path); err == nil {
+				defer d.closeLater(pinned)
 			}
 		}
 		err = d.account(path, -info.Size, func() error { return d.fs.Remove(path) })

@@ -2,8 +2,7 @@ package disk
 
 import (
 	"errors"
-	"maps"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/caslfs/flatfs/internal/disk/sys"
@@ -17,139 +16,120 @@ const (
 	maxKnownFolders = 64 << 10
 )
 
+// knownFolder is what flushes have learnt of a folder.
+type knownFolder struct {
+	// elsewhere means on another mount, which SyncAll does not reach.
+	elsewhere bool
+	// durable says that its own name is. Whoever made it may not have flushed the root.
+	durable bool
+}
+
 // syncGroup makes temps and changes durable, by one call for the whole file
 // system where that is cheaper, and otherwise one for each file and folder.
 func (d *Disk) syncGroup(temps []*temp, changes []change) error {
-	if len(temps)+len(changes) == 0 {
+	count := len(temps) + len(changes)
+	if count == 0 {
 		return nil
 	}
-	folders := map[string]uint64{}
-	var bytes int64
-	for _, c := range changes {
-		folders[folderOf(c.path)] = 0
-		bytes += c.size
+	f := &d.flusher
+	if f.folders == nil || len(f.folders) > maxKnownFolders {
+		f.folders = map[string]*knownFolder{}
 	}
+	var bytes int64
 	for _, t := range temps {
 		bytes += t.size
 	}
-	anyNew, err := d.findDevices(folders)
-	if err != nil {
-		return d.fail(err)
+	for _, c := range changes {
+		bytes += c.size
 	}
 
-	policy, count := &d.flusher.policy, len(temps)+len(changes)
 	start := time.Now()
-	all := d.traits.Native && policy.allows(count, bytes)
+	all := d.traits.Native && f.policy.allows(count, bytes)
 	if all {
-		err = d.fs.SyncAll()
-		policy.didSyncAll(count, bytes, time.Since(start))
-		if errors.Is(err, errors.ErrUnsupported) {
-			all = false
-		} else if err != nil {
+		err := d.fs.SyncAll()
+		f.policy.didSyncAll(count, bytes, time.Since(start))
+		if all = err == nil; !all && !errors.Is(err, errors.ErrUnsupported) {
 			return d.fail(d.pathError("sync", "", err))
 		}
 	}
-	// SyncAll does not reach a folder on another mount.
-	covered := func(device uint64) bool { return all && device == d.traits.Device }
-	temps = slices.DeleteFunc(temps, func(t *temp) bool { return all && d.onRootDevice(t) })
-	steps := tempSteps(temps)
-	seen := map[string]bool{}
+	if err := d.syncEach(temps, changes, all); err != nil {
+		return d.fail(err)
+	}
+	if !all {
+		f.policy.didSyncEach(time.Since(start))
+	}
+	return nil
+}
+
+// syncEach flushes one by one whatever a SyncAll has not.
+func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) error {
+	var steps []func() error
+	for _, t := range temps {
+		if afterSyncAll && !d.knowFolder(t.folder).elsewhere {
+			continue
+		}
+		if t.name == "" && len(temps) > 1 {
+			t.file.StartSync()
+		}
+		steps = append(steps, func() error {
+			t.flushError = t.sync() // fails its own writer only: nothing was promised for it yet
+			return nil
+		})
+	}
+	var rooted []*knownFolder
+	planned := map[string]bool{}
+	plan := func(sync func(string) error, name string) {
+		if !planned[name] {
+			planned[name] = true
+			steps = append(steps, func() error { return d.syncName(sync, name) })
+		}
+	}
 	for _, c := range changes {
-		if c.data && !covered(folders[folderOf(c.path)]) && !seen[c.path] {
-			seen[c.path] = true
-			steps = append(steps, d.syncStep(d.fs.SyncFile, c.path))
+		folder := folderOf(c.path)
+		known := d.knowFolder(folder)
+		if afterSyncAll && !known.elsewhere {
+			continue
 		}
-	}
-	for folder, device := range folders {
-		if !covered(device) {
-			steps = append(steps, d.syncStep(d.fs.SyncDir, folder))
+		if c.data {
+			plan(d.fs.SyncFile, c.path)
 		}
-	}
-	if _, has := folders["."]; anyNew && !all && !has {
-		steps = append(steps, d.syncStep(d.fs.SyncDir, "."))
+		if plan(d.fs.SyncDir, folder); !known.durable {
+			plan(d.fs.SyncDir, ".")
+			rooted = append(rooted, known)
+		}
 	}
 	if len(steps) > 0 {
 		workers := max(1, min(syncWorkers, sys.DescriptorLimit()/8))
 		if err := parallel.Each(len(steps), workers, func(i int) error { return steps[i]() }); err != nil {
-			return d.fail(err)
+			return err
 		}
 		if err := d.fs.SyncDrive(); err != nil {
-			return d.fail(d.pathError("sync", "", err))
+			return d.pathError("sync", "", err)
 		}
 	}
-	if !all {
-		policy.didSyncEach(time.Since(start))
+	for _, known := range rooted {
+		known.durable = true
 	}
-	d.flusher.rememberFolders(folders)
 	return nil
 }
 
-func (d *Disk) onRootDevice(t *temp) bool {
-	var info sys.Info
-	var err error
-	if t.name == "" {
-		info, err = t.file.Stat()
-	} else {
-		info, err = d.fs.Stat(tempFolder)
+func (d *Disk) syncName(sync func(string) error, name string) error {
+	if err := sync(name); !absent(err) {
+		return d.pathError("sync", name, err)
 	}
-	return err == nil && info.Device == d.traits.Device
+	return nil
 }
 
-// tempSteps fail only the temp's own writer: nothing was promised for it yet.
-func tempSteps(temps []*temp) []func() error {
-	steps := make([]func() error, len(temps))
-	for i, t := range temps {
-		if t.name == "" && len(temps) > 1 {
-			t.file.StartSync()
-		}
-		steps[i] = func() error {
-			t.flushError = t.sync()
-			return nil
-		}
+// knowFolder takes a folder that it cannot look at to be elsewhere, this time.
+func (d *Disk) knowFolder(folder string) *knownFolder {
+	if known := d.flusher.folders[folder]; known != nil {
+		return known
 	}
-	return steps
-}
-
-func (d *Disk) syncStep(sync func(string) error, name string) func() error {
-	return func() error {
-		if err := sync(name); !absent(err) {
-			return d.pathError("sync", name, err)
-		}
-		return nil
+	info, err := d.fs.Stat(folder)
+	if err != nil {
+		return &knownFolder{elsewhere: true}
 	}
-}
-
-// findDevices fills in each folder's device, and says whether any folder is new
-// to us. Whoever made such a folder may not have flushed the root.
-func (d *Disk) findDevices(folders map[string]uint64) (anyNew bool, err error) {
-	f := &d.flusher
-	var unknown []string
-	f.mu.Lock()
-	for folder := range folders {
-		device, known := f.devices[folder]
-		if folders[folder] = device; !known {
-			unknown = append(unknown, folder)
-		}
-	}
-	f.mu.Unlock()
-	for _, folder := range unknown {
-		info, err := d.fs.Stat(folder)
-		if absent(err) {
-			delete(folders, folder)
-			continue
-		} else if err != nil {
-			return false, d.pathError("sync", folder, err)
-		}
-		folders[folder], anyNew = info.Device, true
-	}
-	return anyNew, nil
-}
-
-func (f *flusher) rememberFolders(folders map[string]uint64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.devices == nil || len(f.devices) > maxKnownFolders {
-		f.devices = map[string]uint64{}
-	}
-	maps.Copy(f.devices, folders)
+	known := &knownFolder{elsewhere: info.Device != d.traits.Device}
+	d.flusher.folders[strings.Clone(folder)] = known
+	return known
 }

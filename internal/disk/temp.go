@@ -2,7 +2,9 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
@@ -28,7 +30,9 @@ type temp struct {
 	disk *Disk
 	file sys.File
 	name string
-	size int64
+	// folder decides which file system it is on.
+	folder string
+	size   int64
 	// unprovable means that recovery could not tell whether the file is whole.
 	unprovable bool
 	// flushError is set by the round that flushed it.
@@ -59,7 +63,7 @@ func (d *Disk) createNamed(folder string) (*temp, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &temp{disk: d, name: tempFolder + "/" + name}
+	t := &temp{disk: d, folder: folder, name: tempFolder + "/" + name}
 	if folder != tempFolder {
 		t.name = folder + "/." + name
 	}
@@ -78,7 +82,7 @@ func (d *Disk) createIn(folder, path string) (file sys.File, err error) {
 // createUnnamed makes the file where it will live, so that a folder on another
 // mount is no special case. It falls back to a named file.
 func (d *Disk) createUnnamed(folder string) (*temp, error) {
-	t := &temp{disk: d}
+	t := &temp{disk: d, folder: folder}
 	err := d.inFolder(folder, func() (err error) {
 		t.file, err = d.fs.CreateUnnamed(folder, d.fileMode)
 		return err
@@ -89,23 +93,64 @@ func (d *Disk) createUnnamed(folder string) (*temp, error) {
 	return t, err
 }
 
-// fill writes the value and seals it if it is opaque. A named file is then
-// closed. Errors of r are returned as they are.
-func (t *temp) fill(ctx context.Context, r io.Reader, opaque bool) error {
-	out := tempWriter{ctx: ctx, temp: t}
+// fillBytes writes the value, and finishes the temp.
+func (t *temp) fillBytes(data []byte, opaque bool) error {
+	var seal []byte
 	if opaque {
-		out.sum = xxh3.New()
+		seal = sealOf(xxh3.Hash(data))
 	}
-	var err error
-	if inMemory, ok := r.(*bytes.Reader); ok {
-		_, err = inMemory.WriteTo(&out)
-	} else {
-		chunk := chunks.Get().(*[chunkSize]byte)
-		_, err = io.CopyBuffer(&out, struct{ io.Reader }{r}, chunk[:])
-		chunks.Put(chunk)
+	return t.finish(seal, t.append(data))
+}
+
+// fill is fillBytes for a stream. Errors of r are returned as they are.
+func (t *temp) fill(ctx context.Context, r io.Reader, opaque bool) error {
+	if inMemory, ok := r.(*bytes.Reader); ok && !opaque {
+		_, err := inMemory.WriteTo(tempWriter{ctx, t})
+		return t.finish(nil, err)
 	}
-	if err == nil && opaque {
-		t.unprovable = t.file.SetSeal(sealOf(out.sum)) != nil
+	sum := xxh3.New()
+	if opaque {
+		r = io.TeeReader(r, sum)
+	}
+	chunk := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(chunk)
+	_, err := io.CopyBuffer(tempWriter{ctx, t}, struct{ io.Reader }{r}, chunk[:])
+	if !opaque {
+		return t.finish(nil, err)
+	}
+	return t.finish(sealOf(sum.Sum64()), err)
+}
+
+// sealOf is the checksum that stands in for the name of an opaque value.
+func sealOf(sum uint64) []byte { return binary.BigEndian.AppendUint64(nil, sum) }
+
+type tempWriter struct {
+	ctx  context.Context
+	temp *temp
+}
+
+func (w tempWriter) Write(p []byte) (int, error) {
+	if err := cmp.Or(w.ctx.Err(), w.temp.append(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (t *temp) append(p []byte) error {
+	if _, err := t.file.WriteAt(p, t.size); err != nil {
+		return t.disk.pathError("write", t.name, err)
+	}
+	if t.size%startSyncEvery+int64(len(p)) >= startSyncEvery {
+		t.file.StartSync()
+	}
+	t.size += int64(len(p))
+	return nil
+}
+
+// finish sets the seal, if any, and closes a named file, also after an error.
+func (t *temp) finish(seal []byte, err error) error {
+	if err == nil && seal != nil {
+		t.unprovable = t.file.SetSeal(seal) != nil
 	}
 	if t.name == "" {
 		return err
@@ -115,35 +160,7 @@ func (t *temp) fill(ctx context.Context, r io.Reader, opaque bool) error {
 	}
 	closeErr := t.file.Close() // where NFS reports a full disk
 	t.file = nil
-	if err != nil {
-		return err
-	}
-	return t.disk.pathError("write", t.name, closeErr)
-}
-
-// sealOf is the checksum that stands in for the name of an opaque value.
-func sealOf(sum *xxh3.Hasher) []byte { return sum.Sum(nil) }
-
-type tempWriter struct {
-	ctx  context.Context
-	temp *temp
-	sum  *xxh3.Hasher
-}
-
-func (w *tempWriter) Write(p []byte) (int, error) {
-	t := w.temp
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := t.file.WriteAt(p, t.size)
-	if w.sum != nil {
-		_, _ = w.sum.Write(p[:n])
-	}
-	if t.size%startSyncEvery+int64(n) >= startSyncEvery {
-		t.file.StartSync()
-	}
-	t.size += int64(n)
-	return n, t.disk.pathError("write", t.name, err)
+	return cmp.Or(err, t.disk.pathError("write", t.name, closeErr))
 }
 
 func (t *temp) sync() error {

@@ -41,20 +41,21 @@ func wallClock() time.Time { return time.Now().Round(0) }
 // enterWindow admits a writer, opening the window if need be. Pair it with
 // leaveWindow if it succeeds, and do not flush in between.
 func (d *Disk) enterWindow() bool {
+	return d.enterOpenWindow() ||
+		d.session.locked.Load() && d.flush(request{barrier: true, openWindow: true}) == nil && d.enterOpenWindow()
+}
+
+func (d *Disk) enterOpenWindow() bool {
 	w := &d.window
-	for opened := false; ; opened = true {
-		w.gate.RLock()
-		if now := wallClock(); !now.Before(w.from) && now.Before(w.until) {
-			if !w.used.Load() {
-				w.used.Store(true)
-			}
-			return true
-		}
+	w.gate.RLock()
+	if now := wallClock(); now.Before(w.from) || !now.Before(w.until) {
 		w.gate.RUnlock()
-		if opened || !d.session.locked.Load() || d.flush(request{barrier: true, openWindow: true}) != nil {
-			return false
-		}
+		return false
 	}
+	if !w.used.Load() {
+		w.used.Store(true)
+	}
+	return true
 }
 
 func (d *Disk) leaveWindow() { d.window.gate.RUnlock() }
@@ -69,6 +70,7 @@ func (d *Disk) markWindow(opening bool, takePending func()) mark {
 	w.gate.Lock()
 	defer w.gate.Unlock()
 	takePending()
+	d.spares.drop()
 	stamp, kept, err := d.stampSession(w.recorded)
 	m := mark{wall: wallClock(), stamp: stamp}
 	if err != nil || !kept || m.wall.Before(w.from) {

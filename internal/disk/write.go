@@ -30,6 +30,7 @@ type writer struct {
 // job is one value on its way to its first name.
 type job struct {
 	*backend.Write
+	alone bool
 	// temp must be flushed and then published; nil if nothing is left to do.
 	temp     *temp
 	parked   bool
@@ -51,9 +52,16 @@ func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Dur
 	if err := d.limitPending(); err != nil {
 		return err
 	}
+	if when == backend.Now {
+		d.flusher.expect()
+		defer d.flusher.finished()
+	}
+	if len(d.doomed.files) > 0 { // their space may be needed
+		closeAll(d.doomed.files)
+	}
 	jobs := make([]job, len(writes))
 	for i := range jobs {
-		jobs[i].Write = &writes[i]
+		jobs[i] = job{Write: &writes[i], alone: len(writes) == 1}
 	}
 	err := d.runJobs(jobs, when)
 	var changes []change
@@ -116,22 +124,16 @@ func (d *Disk) writeError(path string, err error) error {
 // prepare finishes the job if it can, or else leaves a temp to be flushed.
 func (d *Disk) prepare(j *job, when backend.Durability) error {
 	lazy := when == backend.Soon && j.Staged == nil
-	if lazy && len(j.Data) < lookFirstSize && !d.writer.repeats.Load() {
+	if j.Staged != nil || len(j.Data) >= lookFirstSize || d.writer.repeats.Load() {
+		if done, err := d.look(j); done || err != nil {
+			return err
+		}
+	}
+	if lazy && !j.replaces {
 		if done, err := d.publishInWindow(j); done || err != nil {
 			return err
 		}
-		lazy = false
-	}
-	state, err := d.renewJob(j)
-	if repeat := state != vacant; repeat != d.writer.repeats.Load() {
-		d.writer.repeats.Store(repeat)
-	}
-	if state == renewed || err != nil {
-		return err
-	}
-	j.replaces = state == differs
-	if lazy && !j.replaces {
-		if done, err := d.publishInWindow(j); done || err != nil {
+		if done, err := d.look(j); done || err != nil {
 			return err
 		}
 	}
@@ -148,6 +150,13 @@ func (d *Disk) prepare(j *job, when backend.Durability) error {
 	return d.writeTemp(j, j.parked)
 }
 
+// look finishes the job if its file is there already, and notes one that differs.
+func (d *Disk) look(j *job) (done bool, err error) {
+	state, err := d.renewJob(j)
+	j.replaces = state == differs
+	return state == renewed, err
+}
+
 func (d *Disk) writeTemp(j *job, unnamed bool) error {
 	create, folder := d.createNamed, tempFolder
 	if unnamed {
@@ -157,9 +166,12 @@ func (d *Disk) writeTemp(j *job, unnamed bool) error {
 	if err != nil {
 		return err
 	}
+	return j.fill(t)
+}
+
+func (j *job) fill(t *temp) error {
 	j.temp = t
-	// The write is short, and callers expect it to finish whatever their context says.
-	return t.fill(context.Background(), bytes.NewReader(j.Data), j.Opaque)
+	return t.fillBytes(j.Data, j.Opaque)
 }
 
 // publishInWindow names the value without waiting for the drive. It declines
@@ -170,7 +182,12 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 	}
 	defer d.leaveWindow()
 	defer d.releaseJob(j)
-	if err := d.writeTemp(j, true); err != nil {
+	if spare := d.spareFor(j); spare != nil {
+		err = j.fill(&temp{disk: d, folder: tempFolder, file: spare})
+	} else {
+		err = d.writeTemp(j, true)
+	}
+	if err != nil {
 		return false, err
 	}
 	if j.temp.unprovable {
@@ -178,7 +195,10 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 		return false, nil
 	}
 	switch err := d.addName(j.temp, j.Paths[0]); {
-	case errors.Is(err, fs.ErrExist), sys.CrossDevice(err):
+	case sys.CrossDevice(err):
+		d.spares.useless.Store(true)
+		return false, nil
+	case errors.Is(err, fs.ErrExist):
 		return false, nil
 	case err != nil:
 		return false, err
@@ -208,7 +228,7 @@ func (d *Disk) publishFlushed(j *job) error {
 	if !errors.Is(err, fs.ErrExist) && !sys.CrossDevice(err) {
 		return err
 	}
-	if state, err := d.renewJob(j); state == renewed || err != nil {
+	if done, err := d.look(j); done || err != nil {
 		return err
 	}
 	return d.withValue(j, func(value *io.SectionReader) error { return d.rewrite(path, value, j.Opaque) })
@@ -248,6 +268,9 @@ func (d *Disk) renewJob(j *job) (state occupancy, err error) {
 		state, err = d.renew(j.Paths[0], value)
 		return err
 	})
+	if repeat := state != vacant; repeat != d.writer.repeats.Load() {
+		d.writer.repeats.Store(repeat)
+	}
 	if state == renewed {
 		// Whoever wrote the file may not have flushed it.
 		j.changed = append(j.changed, change{path: j.Paths[0], data: true})

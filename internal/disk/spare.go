@@ -1,0 +1,108 @@
+package disk
+
+import (
+	"sync/atomic"
+
+	"github.com/caslfs/flatfs/internal/disk/sys"
+)
+
+const (
+	// maxSpares is enough for one wake-up of the maker to serve dozens of puts.
+	maxSpares = 64
+	// burst is how many single puts in one window show that more are coming.
+	burst = 32
+)
+
+// spares are empty unnamed files that another core makes ahead of a run of single
+// puts, which spend a third of their time allocating an inode. They are made and
+// taken inside the window, and dropped at each mark, so each is born in the
+// window that it is published in.
+type spares struct {
+	ready  chan sys.File
+	wanted atomic.Int64 // since the last mark
+	making atomic.Bool
+	// useless is set once making one has failed, or a folder was on another mount.
+	useless atomic.Bool
+}
+
+// spareFor returns nil if there is none. The caller is in the window.
+func (d *Disk) spareFor(j *job) sys.File {
+	s := &d.spares
+	if !j.alone || s.ready == nil || s.useless.Load() { // a batch keeps all cores busy itself
+		return nil
+	}
+	if s.wanted.Add(1) > burst && len(s.ready) <= cap(s.ready)/2 && s.making.CompareAndSwap(false, true) {
+		d.goInside(d.makeSpares)
+	}
+	select {
+	case file := <-s.ready:
+		return file
+	default:
+		return nil
+	}
+}
+
+func (d *Disk) makeSpares() {
+	s := &d.spares
+	for len(s.ready) < cap(s.ready) && d.closing.Err() == nil && d.enterOpenWindow() {
+		file, err := d.fs.CreateUnnamed(tempFolder, d.fileMode)
+		if err == nil {
+			s.ready <- file
+		}
+		d.leaveWindow()
+		if err != nil {
+			s.useless.Store(true)
+			break
+		}
+	}
+	s.making.Store(false)
+}
+
+func (s *spares) drop() {
+	s.wanted.Store(0)
+	closeAll(s.ready)
+}
+
+func closeAll(files chan sys.File) {
+	for {
+		select {
+		case file := <-files:
+			_ = file.Close()
+		default:
+			return
+		}
+	}
+}
+
+// maxDoomed bounds the removed files whose space is not free yet.
+const maxDoomed = 64
+
+// doomed are removed files that are still open. The last close does half the work
+// of a removal, and another core can do that.
+type doomed struct {
+	files   chan sys.File
+	closing atomic.Bool
+}
+
+func (d *Disk) closeLater(file sys.File) {
+	q := &d.doomed
+	select {
+	case q.files <- file:
+	default:
+		_ = file.Close()
+	}
+	if len(q.files) > cap(q.files)/4 && q.closing.CompareAndSwap(false, true) {
+		d.goInside(func() {
+			closeAll(q.files)
+			q.closing.Store(false)
+		})
+	}
+}
+
+// helperQueue is empty where there is no other core, or few descriptors.
+func helperQueue(traits sys.Traits, size int) chan sys.File {
+	if !traits.Native || workers() < 2 || sys.DescriptorLimit() < 16*size {
+		return nil
+	}
+	return make(chan sys.File, size)
+}
