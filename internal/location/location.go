@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/s3"
 )
 
 // Location is where a store is.
@@ -21,15 +23,20 @@ type Location struct {
 	Blocks string
 	// Repo is the Kubo repo that the store belongs to, or nil.
 	Repo *kuborepo.Repo
+	// S3 is set if Blocks is s3://bucket/prefix, and nil if it is a folder.
+	S3 *s3.Config
 }
 
-// Parse takes a store's folder or a Kubo repo. Neither needs to exist.
+// Parse takes a store's folder, a Kubo repo or s3://bucket/prefix. None needs to exist.
 func Parse(text string) (Location, error) {
 	if text == "" {
 		return Location{}, errors.New("the store's location is empty")
 	}
+	if meansS3(text) {
+		return inBucket(text, nil)
+	}
 	if scheme, _, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, `/\`) {
-		return Location{}, fmt.Errorf("a store cannot be at a %.20q URL", scheme)
+		return Location{}, fmt.Errorf("a store cannot be at a %.20q URL; it is a folder or s3://bucket/prefix", scheme)
 	}
 	// Shells leave the tilde alone in --store=~/.ipfs.
 	if text == "~" || strings.HasPrefix(text, "~/") {
@@ -43,14 +50,46 @@ func Parse(text string) (Location, error) {
 	if err != nil || repo == nil {
 		return Location{Blocks: text}, err
 	}
+	if meansS3(repo.Blocks) {
+		return inBucket(repo.Blocks, repo)
+	}
 	return Location{Blocks: repo.Blocks, Repo: repo}, nil
 }
 
+// meansS3 also takes "s3:bucket" and "s3:/bucket", which must not become local folders.
+func meansS3(text string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), "s3:")
+}
+
+func inBucket(text string, repo *kuborepo.Repo) (Location, error) {
+	url, err := s3.ParseURL(text)
+	if err != nil {
+		return Location{}, err
+	}
+	return Location{Blocks: url.String(), Repo: repo, S3: &s3.Config{}}, nil
+}
+
 // Backend opens the location whatever it holds. Kubo's own store is never created.
-func (l Location) Backend(_ context.Context, opts flatfs.Options) (backend.Backend, error) {
+func (l Location) Backend(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
+	if l.S3 != nil {
+		return l.bucket(ctx, opts)
+	}
 	opts.Create = opts.Create && l.Repo == nil
 	b, err := flatfs.OpenFolder(l.Blocks, opts)
 	return b, l.explain(err)
+}
+
+// bucket treats an empty prefix as a missing folder.
+func (l Location) bucket(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
+	config := *l.S3
+	config.ReadOnly, config.MustExist = opts.ReadOnly, !opts.Create || opts.ReadOnly
+	b, err := s3.Open(ctx, l.Blocks, config)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, l.explain(flatfs.ErrDatastoreDoesNotExist)
+	} else if err != nil {
+		return nil, err
+	}
+	return b, nil
 }
 
 // Open opens the store.

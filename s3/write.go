@@ -1,0 +1,164 @@
+package s3
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/parallel"
+)
+
+const (
+	// partSize is the most that is sent, and so sent again, in one request. It
+	// grows for a blob that would need more than S3's maxParts.
+	partSize = 16 << 20
+	maxParts = 10_000
+	// abortTimeout is how long a failed or interrupted upload may take to clean up.
+	abortTimeout = 10 * time.Second
+	// creatorField is metadata by which Create knows its own object.
+	creatorField = "Creator"
+)
+
+// Write implements [backend.Backend]. Each name is a separate upload, and is durable at once.
+func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.Durability) error {
+	if err := b.enterToChange(); err != nil {
+		return err
+	}
+	defer b.leave()
+	defer b.usage.changed()
+	type upload struct {
+		path  string
+		value *io.SectionReader
+	}
+	uploads := make([]upload, 0, len(writes))
+	for _, write := range writes {
+		value := inMemory(write.Data)
+		if write.Staged != nil {
+			spooled, ok := write.Staged.(*staged)
+			if !ok {
+				return errors.New("the value was staged by another back end")
+			}
+			value = spooled.value
+		}
+		for _, path := range write.Paths {
+			uploads = append(uploads, upload{path, value})
+		}
+	}
+	return parallel.Each(len(uploads), b.config.Concurrency, func(i int) error {
+		path, value := uploads[i].path, uploads[i].value
+		if value.Size() > partSize {
+			return b.explain("write", path, b.putInParts(ctx, path, value))
+		}
+		return b.explain("write", path, b.put(ctx, path, value, minio.PutObjectOptions{}))
+	})
+}
+
+func inMemory(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+// send makes a request whose body is value. The server refuses a body that does
+// not match the Content-MD5, so bytes that are damaged on the way get no name.
+// That header is signed, which makes a second hash for the signature needless.
+func (b *Backend) send(ctx context.Context, value *io.SectionReader, attempt func(body io.Reader, md5Base64 string) error) error {
+	fromStart := func() io.Reader { return io.NewSectionReader(value, 0, value.Size()) }
+	var sum string
+	return b.request(ctx, func() error {
+		if sum == "" {
+			hasher := md5.New()
+			if _, err := io.CopyN(hasher, fromStart(), value.Size()); err != nil {
+				return spoolError{err}
+			}
+			sum = base64.StdEncoding.EncodeToString(hasher.Sum(nil))
+		}
+		return attempt(fromStart(), sum)
+	})
+}
+
+func (b *Backend) put(ctx context.Context, path string, value *io.SectionReader, opts minio.PutObjectOptions) error {
+	opts.DisableContentSha256 = true
+	return b.send(ctx, value, func(body io.Reader, sum string) error {
+		_, err := b.client.PutObject(ctx, b.url.Bucket, b.key(path), body, value.Size(), sum, "", opts)
+		return err
+	})
+}
+
+func (b *Backend) putInParts(ctx context.Context, path string, value *io.SectionReader) error {
+	bucket, key := b.url.Bucket, b.key(path)
+	var id string
+	// Not cut short by ctx: an upload whose ID is not known cannot be aborted.
+	err := b.request(ctx, func() (err error) {
+		id, err = b.client.NewMultipartUpload(context.WithoutCancel(ctx), bucket, key, minio.PutObjectOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	size := max(partSize, value.Size()/maxParts+1)
+	parts := make([]minio.CompletePart, (value.Size()+size-1)/size)
+	err = parallel.Each(len(parts), b.config.Concurrency, func(i int) error {
+		start := int64(i) * size
+		part := io.NewSectionReader(value, start, min(size, value.Size()-start))
+		return b.send(ctx, part, func(body io.Reader, sum string) error {
+			sent, err := b.client.PutObjectPart(ctx, bucket, key, id, i+1, body, part.Size(),
+				minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true})
+			parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: sent.ETag}
+			return err
+		})
+	})
+	if err == nil {
+		err = b.request(ctx, func() error {
+			_, err := b.client.CompleteMultipartUpload(ctx, bucket, key, id, parts, minio.PutObjectOptions{})
+			return err
+		})
+	}
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+		defer cancel()
+		_ = b.retry(ctx, func() error { return b.client.AbortMultipartUpload(ctx, bucket, key, id) })
+	}
+	return err
+}
+
+// Create implements [backend.Backend], with If-None-Match.
+func (b *Backend) Create(ctx context.Context, path string, data []byte) error {
+	if err := b.enterToChange(); err != nil {
+		return err
+	}
+	defer b.leave()
+	defer b.usage.changed()
+	taken := fmt.Errorf("%s: %w", b.Location(path), backend.ErrExists)
+	// Some servers ignore the condition. There, this look still saves all but a tie.
+	if _, err := b.Stat(ctx, path); err == nil {
+		return taken
+	} else if !errors.Is(err, backend.ErrNotFound) {
+		return err
+	}
+	creator := rand.Text()
+	opts := minio.PutObjectOptions{UserMetadata: map[string]string{creatorField: creator}}
+	opts.SetMatchETagExcept("*")
+	err := b.put(ctx, path, inMemory(data), opts)
+	if !hasStatus(err, http.StatusPreconditionFailed) {
+		return b.explain("create", path, err)
+	}
+	// The winner may be an earlier attempt of ours, whose reply was lost.
+	var winner minio.ObjectInfo
+	err = b.request(ctx, func() (err error) {
+		winner, err = b.client.StatObject(ctx, b.url.Bucket, b.key(path), minio.StatObjectOptions{})
+		return err
+	})
+	if hasStatus(err, http.StatusNotFound) || err == nil && winner.UserMetadata[creatorField] != creator {
+		return taken
+	}
+	return b.explain("create", path, err)
+}
