@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,9 @@ type settings struct {
 
 // kuboKeys are those that Kubo itself puts beside a datastore's settings.
 var kuboKeys = []string{"type", "mountpoint", "prefix"}
+
+// A scheme has two letters or more; one letter is a Windows drive.
+var startsLikeURL = regexp.MustCompile(`^\s*([sS]3:|[A-Za-z][A-Za-z0-9+.-]+://)`)
 
 var setters = map[string]func(*settings, any) error{
 	"path": text(func(s *settings, path string) error {
@@ -117,7 +121,8 @@ func (s *settings) read(spec map[string]any) (err error) {
 	return err
 }
 
-func (s *settings) remote() bool { return strings.Contains(s.path, "://") }
+// remote also takes a mistyped URL, which must not become a local folder.
+func (s *settings) remote() bool { return startsLikeURL.MatchString(s.path) }
 
 // DiskSpec is stock Kubo's for a store that stock Kubo can open. Kubo compares
 // it with the repo's datastore_spec as text, so it must never change.

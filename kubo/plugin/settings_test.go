@@ -39,6 +39,8 @@ func TestDiskSpec(t *testing.T) {
 		`"path":"b"`: `{"path":"b",` + shard + `,"type":"casl"}`,
 		`"path":"b","sync":true,"verify":false,"fileMode":"640","type":"casl","mountpoint":"/blocks","prefix":"x"`: `{"path":"b",` + shard + `,"type":"casl"}`,
 		`"path":"b","layout":" CASL ","extension":".data","shardFunc":"Next-To-Last/2"`:                            `{"extension":".data","path":"b",` + shard + `,"type":"casl"}`,
+		`"path":"s3://bucket/b"`:                   `{"path":"s3://bucket/b",` + shard + `,"type":"casl"}`,
+		`"path":"s3://bucket/b","layout":"flatfs"`: `{"layout":"flatfs","path":"s3://bucket/b",` + shard + `,"type":"casl"}`,
 	} {
 		parsed, err := parse(members)
 		must(t, err)
@@ -63,6 +65,7 @@ func TestFlatFSDiskSpecIsStock(t *testing.T) {
 
 var badSettings = map[string]string{
 	`"sync":true`:                       `"path" is missing`,
+	`"path":"s3:/bucket/b"`:             `"path"`,
 	`"path":7`:                          `"path": want a string`,
 	`"path":"ftp://host/b"`:             `"path"`,
 	`"path":"b","Sync":true`:            `unknown setting "Sync"`,
@@ -86,6 +89,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	}
 	if err := Plugins[0].Init(&kubo.Environment{Config: map[string]any{"sync": true}}); err == nil {
 		t.Error("settings in the Plugins section were ignored")
+	}
+}
+
+func TestSecretsInAPathAreRefusedUnprinted(t *testing.T) {
+	if _, err := parse(`"path":"s3://key:hunter2@bucket/b"`); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
 	}
 }
 
