@@ -88,7 +88,7 @@ and 2 for misuse or failure.`,
 	// Files and CARs
 
 	// Upkeep
-	addGroup(root, "Upkeep", a.statCommand())
+	addGroup(root, "Upkeep", a.statCommand(), a.verifyCommand(), a.repairCommand(), a.convertCommand())
 
 	// Other implementations
 	addGroup(root, "Other implementations", a.conformanceCommand(), a.adapterCommand())

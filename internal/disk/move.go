@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
@@ -15,12 +19,38 @@ func (d *Disk) Move(_ context.Context, from, to string) error {
 		err := d.account(to, size, func() error {
 			return d.inFolder(folderOf(to), func() error { return d.fs.Rename(from, to) })
 		})
-		if err != nil {
+		if errors.Is(err, fs.ErrExist) {
+			return d.moveOntoTaken(from, to)
+		} else if err != nil {
 			return err
 		}
 		d.note(change{path: from}, change{path: to})
 		return d.account(from, -size, func() error { return nil })
 	})
+}
+
+// moveOntoTaken tells another file from the same one under another path.
+func (d *Disk) moveOntoTaken(from, to string) error {
+	same := func(stat func(string) (fs.FileInfo, error), a, b string) bool {
+		first, errA := stat(d.Location(a))
+		second, errB := stat(d.Location(b))
+		return errA == nil && errB == nil && os.SameFile(first, second)
+	}
+	if !same(os.Stat, from, to) {
+		return fs.ErrExist
+	}
+	if strings.EqualFold(from, to) && same(os.Lstat, folderOf(from), folderOf(to)) {
+		// Where letter case is ignored, CASL's "nq" is FlatFS's "NQ" until it is respelt.
+		defer d.note(change{path: to}, change{path: "."})
+		return errors.Join(d.fs.Replace(folderOf(from), folderOf(to)), d.fs.Replace(from, to))
+	}
+	source, errFrom := filepath.EvalSymlinks(d.Location(from))
+	target, errTo := filepath.EvalSymlinks(d.Location(to))
+	if errFrom != nil || errTo != nil || source == target ||
+		strings.EqualFold(path.Base(from), path.Base(to)) && same(os.Stat, folderOf(from), folderOf(to)) {
+		return backend.ErrAlias
+	}
+	return fs.ErrExist // a second hard link
 }
 
 // Link implements [backend.Mover].

@@ -1,18 +1,25 @@
-// Package kuborepo finds the block store of a Kubo repo, and takes the repo's lock.
+// Package kuborepo finds the block store of a Kubo repo, takes the repo's
+// lock, and tells the repo of a new layout.
 package kuborepo
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	fslock "github.com/ipfs/go-fs-lock"
+
+	"github.com/caslfs/flatfs"
 )
 
 // The files of a repo that concern us.
@@ -22,6 +29,8 @@ const (
 	lockFile   = "repo.lock"
 )
 
+var byteOrderMark = []byte("\ufeff")
+
 // ErrRunning reports a repo whose lock is held.
 var ErrRunning = errors.New("the repo is in use by Kubo; stop it first")
 
@@ -29,8 +38,10 @@ var ErrRunning = errors.New("the repo is in use by Kubo; stop it first")
 type Repo struct {
 	// Root is the folder that IPFS_PATH names.
 	Root string
-	// Blocks is the folder of its block store.
+	// Blocks is the folder of its block store, or its s3:// URL.
 	Blocks string
+	// Layout is what datastore_spec says of the store, or zero if that makes no sense.
+	Layout flatfs.Layout
 }
 
 // Find returns the repo that dir is, or whose block store dir is, or nil.
@@ -69,33 +80,56 @@ type spec struct {
 	Path       string `json:"path"`
 	Mountpoint string `json:"mountpoint"`
 	Mounts     []spec `json:"mounts"`
+	ShardFunc  string `json:"shardFunc"`
+	Layout     string `json:"layout"`
+	Extension  string `json:"extension"`
 }
 
+// blocksMount is the index of the mount that gets the blocks, or -1.
+func (s spec) blocksMount() int {
+	at := func(point string) int {
+		return slices.IndexFunc(s.Mounts, func(mount spec) bool { return path.Clean("/"+mount.Mountpoint) == point })
+	}
+	if i := at("/blocks"); i >= 0 {
+		return i
+	}
+	return at("/")
+}
+
+func (s spec) layout() flatfs.Layout {
+	shard, shardErr := flatfs.ParseShard(s.ShardFunc)
+	layout, err := flatfs.Layout{Format: flatfs.Format(cmp.Or(s.Layout, s.Type)), Shard: shard, Extension: s.Extension}.Normalize()
+	if shardErr != nil || err != nil {
+		return flatfs.Layout{}
+	}
+	return layout
+}
+
+func remote(blocks string) bool { return strings.HasPrefix(strings.ToLower(blocks), "s3:") }
+
 func read(root string) (*Repo, error) {
-	path := filepath.Join(root, SpecFile)
-	text, err := os.ReadFile(path)
+	file := filepath.Join(root, SpecFile)
+	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var top spec
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &top); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err := json.Unmarshal(bytes.TrimPrefix(text, byteOrderMark), &top); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	blocks := top
-	for _, mount := range top.Mounts {
-		if mount.Mountpoint == "/blocks" || mount.Mountpoint == "/" && blocks.Mountpoint == "" {
-			blocks = mount
-		}
+	if i := top.blocksMount(); i >= 0 {
+		blocks = top.Mounts[i]
 	}
 	if blocks.Type != "flatfs" && blocks.Type != "casl" || blocks.Path == "" {
 		return nil, fmt.Errorf("the Kubo repo %s keeps its blocks in a datastore of type %.40q, not flatfs or casl", root, blocks.Type)
 	}
-	if !filepath.IsAbs(blocks.Path) {
+	if !filepath.IsAbs(blocks.Path) && !remote(blocks.Path) {
 		blocks.Path = filepath.Join(root, blocks.Path)
 	}
-	return &Repo{Root: root, Blocks: blocks.Path}, nil
+	return &Repo{Root: root, Blocks: blocks.Path, Layout: blocks.layout()}, nil
 }
 
 // Lock takes the lock that Kubo holds while it uses the repo, or fails with [ErrRunning].

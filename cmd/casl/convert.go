@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/ipfs/go-cid"
+	"github.com/spf13/cobra"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/convert"
+	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/location"
+	"github.com/caslfs/flatfs/internal/upkeep"
+)
+
+// maxConvertNotes is how many unconverted files are named.
+const maxConvertNotes = 20
+
+func (a *app) convertCommand() *cobra.Command {
+	var (
+		flags layoutFlags
+		roots string
+	)
+	command := &cobra.Command{
+		Use:   "convert --to casl|flatfs [DEST]",
+		Short: "Change the store's layout or shard function",
+		Long: `Change the store's layout or shard function, in place by renaming. With DEST, leave
+the store as it is and fill DEST, by hard links if it is on the same file system.
+The store may also be Helia's, have no marker, or be a flat folder of CIDs.
+
+If it is interrupted, nothing opens the half-made store, and the same command
+finishes it. In a Kubo repo the node must be stopped; its config and
+datastore_spec are updated. Only a Kubo built with this module reads CASL.
+
+FlatFS keeps no codecs. --roots walks the DAGs to give blocks their true CASL
+names, and the rest are called raw. Every block is still found by any of its CIDs.`,
+		Example: `  casl --store ~/.ipfs convert --to flatfs --shard next-to-last/3
+  ipfs pin ls -t recursive | casl --store ~/.ipfs convert --to casl --roots - /srv/blocks
+  casl convert --to casl s3://bucket/prefix`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			var opts convert.Options
+			if !command.Flags().Changed("to") {
+				return errors.New("say which layout with --to casl or --to flatfs")
+			}
+			if opts.To, err = flags.layout(); err != nil {
+				return err
+			}
+			source, err := a.location()
+			if err != nil {
+				return err
+			}
+			target := source
+			if len(args) > 0 {
+				if target, err = location.Parse(args[0]); err != nil {
+					return err
+				}
+			}
+			// Before the repo is locked, since Kubo may be writing the list.
+			if command.Flags().Changed("roots") {
+				if opts.Roots, err = a.convertRoots(roots); err != nil {
+					return err
+				}
+			}
+			return a.convert(command.Context(), source, target, opts)
+		},
+	}
+	flags.register(command, "to", "")
+	command.Flags().StringVar(&roots, "roots", "", "a file of root CIDs (- for stdin), such as the output of \"ipfs pin ls\"")
+	return a.reporting(command)
+}
+
+func (a *app) convertRoots(name string) ([]cid.Cid, error) {
+	list, err := a.openInput(name)
+	if err != nil {
+		return nil, fmt.Errorf("--roots: %w", err)
+	}
+	defer func() { _ = list.Close() }()
+	roots, err := readCIDs(list, name)
+	if err == nil && len(roots) == 0 { // most likely the command that wrote it failed
+		err = errors.New("--roots lists no CID; leave it out to call every block raw, or to finish an interrupted conversion")
+	}
+	return roots, err
+}
+
+func sameStore(a, b location.Location) bool {
+	first, errA := os.Stat(a.Blocks)
+	second, errB := os.Stat(b.Blocks)
+	return a.Blocks == b.Blocks || errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+func (a *app) convert(ctx context.Context, source, target location.Location, opts convert.Options) error {
+	opts.Fallback = declaredLayout(source)
+	notes := 0
+	opts.Note = func(path, what string) {
+		if notes++; notes <= maxConvertNotes {
+			a.warn("%q %s", path, what)
+		}
+	}
+	var result convert.Result
+	write := func(job func(target backend.Backend) (convert.Result, error)) error {
+		return withBackend(ctx, target, flatfs.Options{Exclusive: true, Create: !sameStore(source, target)}, func(b backend.Backend) (err error) {
+			if target.Repo != nil {
+				if opts.Commit, err = target.Repo.Relayout(opts.To); err != nil {
+					return err
+				}
+			}
+			return a.withPhases(func(progress upkeep.Progress) (err error) {
+				opts.Progress = progress
+				result, err = job(b)
+				return err
+			})
+		})
+	}
+	var err error
+	if sameStore(source, target) {
+		err = write(func(b backend.Backend) (convert.Result, error) { return convert.InPlace(ctx, b, opts) })
+	} else {
+		err = withSource(ctx, source, func(from backend.Backend) error {
+			return write(func(b backend.Backend) (convert.Result, error) { return convert.Into(ctx, from, b, opts) })
+		})
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			a.warn("run the same command again to finish the conversion")
+		}
+		return err
+	}
+	if result.Unwalked > 0 {
+		a.warn("%d nodes of the DAGs are missing, damaged or of an unknown codec, so the blocks below them may be called raw", result.Unwalked)
+	}
+	if target.Repo != nil && result.To.Format == flatfs.CASL {
+		a.warn("the repo now needs a Kubo with the casl datastore; `casl convert --to flatfs` gives it back to stock Kubo")
+	}
+	return a.printConversion(result)
+}
+
+// withSource keeps Kubo from adding blocks that a copy would miss. A repo that
+// cannot be locked at all, such as one on read-only media, is read as it is.
+func withSource(ctx context.Context, source location.Location, use func(backend.Backend) error) error {
+	lock, err := source.LockRepo()
+	if errors.Is(err, kuborepo.ErrRunning) {
+		return err
+	} else if err == nil {
+		defer func() { _ = lock.Close() }()
+	}
+	return withBackend(ctx, source, toRead, use)
+}
+
+func (a *app) printConversion(r convert.Result) error {
+	text := fmt.Sprintf("%s -> %s: %d blocks", r.From, r.To, r.Blocks)
+	if r.To.Format == flatfs.CASL {
+		text += fmt.Sprintf(", %d with their true codec and %d called raw", r.Named, r.Raw)
+	}
+	if left := r.Strays + r.Unnamed; left > 0 {
+		text += fmt.Sprintf("; %d other files not converted", left)
+	}
+	return a.result(struct {
+		From     string `json:"from"`
+		To       string `json:"to"`
+		Resumed  bool   `json:"resumed"`
+		Blocks   int64  `json:"blocks"`
+		Named    int64  `json:"named"`
+		Raw      int64  `json:"raw"`
+		Unwalked int64  `json:"unwalked"`
+		Strays   int64  `json:"strays"`
+		Unnamed  int64  `json:"unnamed"`
+	}{r.From.String(), r.To.String(), r.Resumed, r.Blocks, r.Named, r.Raw, r.Unwalked, r.Strays, r.Unnamed}, text)
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/location"
+)
+
+// withBackend runs use on a store's files, whatever state they are in. With
+// opts.Exclusive, Kubo is kept out too.
+func withBackend(ctx context.Context, place location.Location, opts flatfs.Options, use func(backend.Backend) error) error {
+	if opts.Exclusive {
+		lock, err := place.LockRepo()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = lock.Close() }()
+	}
+	b, err := place.Backend(ctx, opts)
+	if err != nil {
+		return err
+	}
+	err = use(b)
+	return errors.Join(err, b.Close())
+}
+
+// declaredLayout is what a Kubo repo says of its store, or zero.
+func declaredLayout(place location.Location) flatfs.Layout {
+	if place.Repo == nil {
+		return flatfs.Layout{}
+	}
+	return place.Repo.Layout
+}
+
+// fileLine is a result about one file.
+type fileLine struct {
+	Action string `json:"action,omitempty"`
+	Kind   string `json:"kind,omitempty"`
+	Path   string `json:"path"`
+	CID    string `json:"cid,omitempty"`
+	To     string `json:"to,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// printLine flushes, since the next line may be hours away.
+func (a *app) printLine(line fileLine, fields ...string) error {
+	for i, field := range fields {
+		fields[i] = strings.ReplaceAll(printable(field), "\t", `\t`)
+	}
+	if err := a.result(line, strings.TrimRight(strings.Join(fields, "\t"), "\t")); err != nil {
+		return err
+	}
+	return a.stdout.Flush()
+}
+
+func cidText(c cid.Cid) string {
+	if !c.Defined() {
+		return ""
+	}
+	return c.String()
+}
+
+// countsText is "2 corrupt, 1 stray".
+func countsText[K ~string](counts map[K]int64) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[key], key))
+	}
+	return strings.Join(parts, ", ")
+}

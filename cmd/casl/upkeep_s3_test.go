@@ -1,0 +1,68 @@
+package main
+
+import (
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/caslfs/flatfs/internal/testkit/s3test"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
+)
+
+func TestUpkeepInABucket(t *testing.T) {
+	server := s3test.Start(t)
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	proxy := server.Proxy()
+	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 40)
+	large := strings.Repeat("large", 200<<10)
+	folder.Write(folder.PathOf(large), large)
+	local := cli{t: t, store: folder.Dir}
+	bucket, down := local.at(server.URL()), local.at(t.TempDir())
+	listing := func(c cli) []string { return slices.Sorted(slices.Values(strings.Fields(c.ok("ls")))) }
+
+	// Each conversion is cut off once, when the server begins to refuse the method.
+	convert := func(from, to cli, method string, args ...string) {
+		t.Helper()
+		var requests atomic.Int64
+		proxy.Inject(func(r *http.Request) (fault s3test.Fault) {
+			if r.Method == method && strings.Contains(r.URL.Path, "/bafk") && requests.Add(1) > 15 {
+				return s3test.Refuse(http.StatusForbidden, "AccessDenied")
+			}
+			return fault
+		})
+		args = append([]string{"convert", "--to"}, args...)
+		from.exits(exitFailure, "", args...)
+		proxy.Inject(nil)
+		to.exits(exitFailure, "unfinished", "ls")
+		if got := from.ok(args...); !strings.Contains(got, "41 blocks") {
+			t.Fatal(got)
+		}
+		if to.ok("verify"); !slices.Equal(listing(to), listing(local)) {
+			t.Fatalf("got %v", listing(to))
+		}
+	}
+	convert(local, bucket, http.MethodPut, "casl", bucket.store)
+	convert(bucket, down, http.MethodGet, "flatfs", down.store)
+	convert(bucket, bucket, http.MethodGet, "flatfs")
+
+	server.Put(bucket.store+"/"+folder.PathOf(large), "flipped")
+	server.Put(bucket.store+"/"+folder.PathOf(storetest.Block(0)), "")
+	server.Put(bucket.store+"/ZZ/"+path.Base(folder.PathOf("wandered")), "wandered")
+	server.Put(bucket.store+"/SHARDING", "")
+	if got := bucket.exits(exitNo, "", "verify").stdout; !strings.HasSuffix(got, "1 corrupt, 1 empty, 1 marker, 1 misplaced\n") {
+		t.Fatal(got)
+	}
+	bucket.exits(exitNo, "no healthy copy", "repair")
+	if got := bucket.ok("repair", "--from", local.store); !strings.HasSuffix(got, "2 restored") {
+		t.Fatal(got)
+	}
+	if bucket.ok("verify"); !strings.Contains(bucket.ok("stat"), "blocks  42\n") {
+		t.Error(bucket.ok("stat"))
+	}
+	if !slices.Contains(server.Objects(bucket.store), ".quarantine/"+path.Base(folder.PathOf(large))) {
+		t.Error("the damaged bytes are gone")
+	}
+}

@@ -1,0 +1,88 @@
+package convert
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ipfs/go-cid"
+	"github.com/zeebo/xxh3"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/dag"
+	"github.com/caslfs/flatfs/internal/upkeep"
+)
+
+// codecTable is the codecs under which the roots reach each block, sorted. It
+// keeps 64 bits of a multihash. Should two blocks share those, one gets a
+// wrong codec in its name, and is still found by multihash.
+type codecTable []codecEntry
+
+type codecEntry struct{ block, codec uint64 }
+
+func entryOf(c cid.Cid) codecEntry { return codecEntry{xxh3.Hash(c.Hash()), c.Type()} }
+
+func (a codecEntry) compare(b codecEntry) int {
+	return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.codec, b.codec))
+}
+
+func (t codecTable) of(c cid.Cid) (codecs []uint64) {
+	if len(t) == 0 {
+		return nil
+	}
+	block := entryOf(c).block
+	i, _ := slices.BinarySearchFunc(t, codecEntry{block: block}, codecEntry.compare)
+	for ; i < len(t) && t[i].block == block; i++ {
+		codecs = append(codecs, t[i].codec)
+	}
+	return codecs
+}
+
+// learnCodecs walks the roots, past any damage. It comes after the survey.
+func (j *job) learnCodecs(ctx context.Context) error {
+	if len(j.Roots) == 0 {
+		return nil
+	}
+	progress := cmp.Or(j.Progress, Progress(upkeep.Quiet{}))
+	progress.Start("walk", 0)
+	table := make(codecTable, 0, j.tally.Blocks)
+	err := dag.Walk(ctx, sourceBlocks{j.source, j.from}, j.Roots, j.source.Traits().Parallelism, func(c cid.Cid, err error) error {
+		if err != nil && !dag.IsDamage(err) {
+			return err
+		} else if err != nil {
+			j.plan.Unwalked++
+		}
+		table = append(table, entryOf(c))
+		progress.Add(1)
+		return nil
+	})
+	slices.SortFunc(table, codecEntry.compare)
+	j.plan.codecs = slices.Compact(table)
+	return err
+}
+
+// sourceBlocks reads a folder that need not open as a store.
+type sourceBlocks struct {
+	backend backend.Backend
+	layout  flatfs.Layout
+}
+
+func (s sourceBlocks) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
+	verdict := flatfs.ErrNotFound
+	for _, path := range upkeep.LikelyPaths(s.layout, c) {
+		data, err := s.backend.Read(ctx, path, backend.MaxRead)
+		if errors.Is(err, backend.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if !errors.Is(flatfs.Verify(c, bytes.NewReader(data)), flatfs.ErrMismatch) {
+			return data, nil
+		}
+		verdict = flatfs.ErrCorrupt
+	}
+	return nil, verdict
+}

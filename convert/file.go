@@ -1,0 +1,117 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/upkeep"
+)
+
+// file is one of the source's files, and what becomes of it.
+type file struct {
+	path string
+	// cid is undefined for a key that is no multihash.
+	cid cid.Cid
+	// names are its paths in the new layout. A stray has none.
+	names []string
+	// codecs are those in its CASL names.
+	codecs []uint64
+	// unnamed is a value that the new layout has no name for.
+	unnamed bool
+	// astray is a block that was out of place, so that another file may have its name.
+	astray bool
+	// guessed is a block that is raw for want of a codec.
+	guessed bool
+	// second is a further name of a block that this conversion has named.
+	second bool
+}
+
+// classify reads a file only if it is out of place. One that is in place is
+// converted whatever it holds, so that damage never turns into absence.
+func (j *job) classify(ctx context.Context, path string) (file, error) {
+	f := file{path: path}
+	name, converted := j.converted(path)
+	if !converted {
+		if name = upkeep.Recognize(j.from, path); name.Standing == upkeep.Stray && !name.OtherKey {
+			name = upkeep.Recognize(j.To, path)
+		}
+	}
+	if name.Standing == upkeep.Astray || name.Standing == upkeep.Legacy {
+		_, err := upkeep.Check(ctx, j.source, path, name.CID)
+		if unlessVerdict(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
+			return f, err
+		} else if err != nil {
+			name.Standing = upkeep.Stray
+		}
+		f.astray = true
+	}
+	if name.Standing == upkeep.Stray {
+		return j.byKey(f), nil
+	}
+	if f.cid = name.CID; j.To.Format != flatfs.CASL {
+		return j.withName(f, f.cid), nil
+	}
+
+	f.codecs = j.plan.codecs.of(f.cid)
+	keepsCodecs := j.from.Format == flatfs.CASL || j.from.Format == flatfs.Flat
+	f.guessed = len(f.codecs) == 0 && f.cid.Type() == cid.Raw && !keepsCodecs
+	f.second = converted && slices.Index(f.codecs, f.cid.Type()) > 0
+	if (name.HasCodec || len(f.codecs) == 0) && !slices.Contains(f.codecs, f.cid.Type()) {
+		f.codecs = append(f.codecs, f.cid.Type())
+	}
+	for _, codec := range f.codecs {
+		f = j.withName(f, cid.NewCidV1(codec, f.cid.Hash()))
+	}
+	return f, nil
+}
+
+// converted recognizes a file that has its new name, also in a folder that has
+// kept the old layout's letter case on a file system that ignores case.
+func (j *job) converted(path string) (upkeep.Name, bool) {
+	if folder, file, ok := strings.Cut(path, "/"); ok && j.To.Format == flatfs.CASL {
+		path = strings.ToLower(folder) + "/" + file
+	} else if ok {
+		path = strings.ToUpper(folder) + "/" + file
+	}
+	c, err := j.To.CID(path)
+	return upkeep.Name{Standing: upkeep.Home, CID: c, HasCodec: j.To.Format == flatfs.CASL}, err == nil
+}
+
+func (j *job) withName(f file, c cid.Cid) file {
+	if name, err := j.To.Path(c); err == nil {
+		f.names = append(f.names, name)
+	}
+	f.unnamed = len(f.names) == 0
+	return f
+}
+
+// byKey names a FlatFS value whose key is no multihash.
+func (j *job) byKey(f file) file {
+	key, err := j.from.Key(f.path)
+	if err != nil {
+		key, err = j.To.Key(f.path)
+	}
+	if err != nil {
+		return f
+	}
+	if name, err := j.To.KeyPath(key); err == nil {
+		f.names = []string{name}
+	}
+	f.unnamed = len(f.names) == 0
+	return f
+}
+
+// unlessVerdict keeps, of the errors of a hash check, only those of reading.
+func unlessVerdict(err error) error {
+	if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
+		return nil
+	}
+	return err
+}

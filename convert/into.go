@@ -1,0 +1,125 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/upkeep"
+)
+
+// copiers is how many copies share a flush.
+const copiers = 32
+
+// Into gives target every block of source, which it does not change: as hard
+// links on one file system, and otherwise as copies. The target must be empty,
+// or a store of the layout opts.To, which keeps the blocks that it has.
+func Into(ctx context.Context, source, target backend.Backend, opts Options) (Result, error) {
+	j, err := newJob(source, target, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	err = j.into(ctx)
+	return j.tally, err
+}
+
+func (j *job) into(ctx context.Context) error {
+	if j.source.Location("") == j.target.Location("") {
+		return fmt.Errorf("%s is both the source and the destination", j.source.Location(""))
+	}
+	if err := j.resume(ctx, j.source.Location("")); err != nil {
+		return err
+	}
+	_, err := j.identify(ctx)
+	var present flatfs.Detection
+	if err == nil && !j.resumed {
+		present, err = j.checkTarget(ctx)
+	}
+	if err == nil {
+		err = upkeep.Recover(j.source)
+	}
+	if err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{j.survey, j.learnCodecs, j.settle, j.shut} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	// In a new bucket, asking whether each name is free would double the requests.
+	blind := present.Empty && j.target.Traits().Remote && !j.anyAstray && !j.merges()
+	workers := max(copiers, j.target.Traits().Parallelism)
+	if err := j.walk(ctx, "copy", workers, func(ctx context.Context, f file) error { return j.copy(ctx, f, blind) }); err != nil {
+		return err
+	}
+	return j.reopen(ctx)
+}
+
+func (j *job) checkTarget(ctx context.Context) (flatfs.Detection, error) {
+	present, err := flatfs.Detect(ctx, j.target)
+	switch place := j.target.Location(""); {
+	case err != nil || present.Empty:
+	case present.Layout.Format == "":
+		err = fmt.Errorf("%s holds other files; the destination must be empty, or a store", place)
+	case !present.Layout.Equal(j.To):
+		err = fmt.Errorf("%s: %w: the store there is %s, not %s", place, flatfs.ErrWrongLayout, present.Layout, j.To)
+	default:
+		err = j.recordCodecs(ctx, present.Codecs) // of a plain tree, which is going to get a marker
+	}
+	return present, err
+}
+
+// merges says that several of the source's files may be one of the target's.
+func (j *job) merges() bool {
+	return j.from.Format == flatfs.Flat || j.from.Format == flatfs.CASL && (j.To.Format == flatfs.FlatFS || len(j.plan.codecs) > 0)
+}
+
+func (j *job) copy(ctx context.Context, f file, blind bool) error {
+	if err := j.recordCodecs(ctx, f.codecs); err != nil {
+		return err
+	}
+	for _, name := range f.names {
+		var err error
+		if blind {
+			err = upkeep.Copy(ctx, j.source, f.path, j.target, name)
+		} else if err = j.shelf.Add(ctx, j.source, f.path, name); errors.Is(err, backend.ErrExists) {
+			err = j.improve(ctx, f, name)
+		}
+		if errors.Is(err, backend.ErrNotFound) { // deleted since it was listed
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	j.count(f)
+	return nil
+}
+
+// improve replaces a file of the target's that is damaged where the source's is
+// not, or that holds an older value of a key that is no multihash.
+func (j *job) improve(ctx context.Context, f file, name string) error {
+	if !f.cid.Defined() {
+		return upkeep.Copy(ctx, j.source, f.path, j.target, name)
+	}
+	if !f.astray && !j.merges() {
+		ours, err := j.source.Stat(ctx, f.path)
+		if err != nil {
+			return err
+		}
+		if theirs, err := j.target.Stat(ctx, name); err != nil || theirs.Size == ours.Size {
+			return err
+		}
+	}
+	if _, err := upkeep.Check(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
+		return unlessVerdict(err)
+	}
+	if _, err := upkeep.Check(ctx, j.source, f.path, f.cid); err != nil {
+		return unlessVerdict(err)
+	}
+	if _, err := j.shelf.Preserve(ctx, name); err != nil {
+		return err
+	}
+	return upkeep.Copy(ctx, j.source, f.path, j.target, name)
+}

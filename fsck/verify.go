@@ -1,0 +1,249 @@
+package fsck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk"
+	"github.com/caslfs/flatfs/internal/upkeep"
+)
+
+// readers keeps a drive's queue full even on a machine with few cores.
+const readers = 8
+
+// VerifyOptions configures [Verify]. The zero value only counts.
+type VerifyOptions struct {
+	// Fallback is the layout to assume where there is no marker and the names
+	// leave it open, such as the one in a Kubo repo's datastore_spec.
+	Fallback flatfs.Layout
+	// Found hears of each finding, one at a time. An error ends the job.
+	Found    func(Finding) error
+	Progress Progress
+}
+
+// Report sums up a verification.
+type Report struct {
+	Layout flatfs.Layout
+	// Healthy is the number of files that are in place and match their hash, and Bytes their size.
+	Healthy, Bytes int64
+	Findings       map[Kind]int64
+}
+
+// Sound says that every finding is [Kind.Harmless].
+func (r Report) Sound() bool {
+	for kind := range r.Findings {
+		if !kind.Harmless() {
+			return false
+		}
+	}
+	return true
+}
+
+// Verify hashes every file of a store, in parallel and in bounded memory, and
+// reports what is not a healthy block in its place. The store need not open,
+// and others may be using it.
+//
+// b comes from [flatfs.OpenFolder] or the like, and is in no Store. Opened
+// read-only, it is not changed in any way.
+func Verify(ctx context.Context, b backend.Backend, opts VerifyOptions) (Report, error) {
+	found, err := identify(ctx, b, opts.Fallback)
+	if err != nil {
+		return Report{}, err
+	}
+	s := newScan(b, found.Layout, opts.Found, opts.Progress)
+	if bad, err := markerFinding(ctx, b, found); err != nil {
+		return s.report, err
+	} else if bad != nil {
+		if err := s.add(*bad, 0); err != nil {
+			return s.report, err
+		}
+	}
+	err = s.run(ctx)
+	return s.report, err
+}
+
+// identify also starts recovery, so that unfinished writes are not taken for damage.
+func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (flatfs.Detection, error) {
+	found, err := upkeep.Identify(ctx, b, fallback)
+	if err != nil {
+		return found, err
+	}
+	if found.Layout.Format == "" {
+		return found, fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
+	}
+	return found, upkeep.Recover(b)
+}
+
+func markerFinding(ctx context.Context, b backend.Backend, found flatfs.Detection) (*Finding, error) {
+	name, _, err := found.Layout.Marker()
+	if err != nil {
+		return nil, nil //nolint:nilerr // another program's layout, which has none
+	}
+	if sound, err := upkeep.MarkerSound(ctx, b, found.Layout); sound || err != nil {
+		return nil, err
+	}
+	state := "damaged"
+	switch info, err := b.Stat(ctx, name); {
+	case err != nil && found.Layout.Format == flatfs.CASL: // a plain tree needs none
+		return nil, nil
+	case err != nil:
+		state = "missing"
+	case info.Size == 0:
+		state = "empty"
+	case found.Marked:
+		state = "spelt in a way that stock Kubo refuses"
+	}
+	return &Finding{Kind: BadMarker, Path: name, Detail: fmt.Sprintf("%s; the layout is %s", state, found.Layout)}, nil
+}
+
+// scan is one pass over a store's files.
+type scan struct {
+	backend  backend.Backend
+	layout   flatfs.Layout
+	progress Progress
+
+	mu     sync.Mutex // guards the rest
+	found  func(Finding) error
+	report Report
+	// doubtful is the size of the files that the saved usage may or may not include.
+	doubtful int64
+}
+
+func newScan(b backend.Backend, layout flatfs.Layout, found func(Finding) error, progress Progress) *scan {
+	return &scan{backend: b, layout: layout, found: found, progress: progress, report: Report{Layout: layout, Findings: map[Kind]int64{}}}
+}
+
+func (s *scan) run(ctx context.Context) error {
+	auditor, ok := s.backend.(backend.Auditor)
+	if !ok {
+		return s.files(ctx)
+	}
+	var total int64
+	saved, wrong, err := auditor.AuditUsage(ctx, func() (least, most int64, err error) {
+		err = s.files(ctx)
+		total = s.report.Bytes + s.doubtful + s.ownBytes(ctx)
+		if f := s.report.Findings; f[Corrupt]+f[Empty]+f[Unreadable] > 0 { // their true sizes are unknown
+			return s.report.Bytes, 1 << 60, err
+		}
+		return s.report.Bytes, total, err
+	})
+	if err == nil && wrong {
+		err = s.add(Finding{Kind: WrongUsage, Path: disk.UsageFile, Detail: fmt.Sprintf("says %d bytes, and the files hold %d", saved, total)}, 0)
+	}
+	if err != nil {
+		return err
+	}
+	leftovers, err := auditor.Leftovers(ctx)
+	if err != nil {
+		return s.add(Finding{Kind: Temp, Detail: err.Error()}, 0)
+	}
+	for _, path := range leftovers {
+		if err := s.add(Finding{Kind: Temp, Path: path}, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scan) ownBytes(ctx context.Context) (total int64) {
+	_, marker, _ := s.layout.Marker()
+	readme, _ := s.backend.Stat(ctx, flatfs.ReadmeFile)
+	return int64(len(marker)) + readme.Size
+}
+
+func (s *scan) files(ctx context.Context) error {
+	return upkeep.Walker{
+		Backend: s.backend, Workers: readers, Progress: s.progress, Phase: "verify",
+		Unlisted: func(folder string, err error) error {
+			return s.add(Finding{Kind: Unreadable, Path: folder, Detail: err.Error()}, 0)
+		},
+	}.Each(ctx, s.examine)
+}
+
+func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType) error {
+	if kind != backend.TypeFile {
+		return s.add(Finding{Kind: Stray, Path: path, Detail: "not a file"}, 0)
+	}
+	name := upkeep.Recognize(s.layout, path)
+	if name.Standing == upkeep.Stray {
+		info, _ := s.backend.Stat(ctx, path)
+		if upkeep.Hidden(path) {
+			info.Size = 0
+		}
+		return s.add(unnamed(path, name), info.Size)
+	}
+	size, err := upkeep.Check(ctx, s.backend, path, name.CID)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, backend.ErrNotFound): // deleted since it was listed
+		return nil
+	case err == nil && (name.Standing == upkeep.Home || s.layout.Format == flatfs.Flat):
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.report.Healthy++
+		s.report.Bytes += size
+		return nil
+	}
+	finding := s.judge(path, name, size, err)
+	if finding.Kind == Corrupt && isPlaceholder(ctx, s.backend, path, size) {
+		finding.Detail = placeholderDetail
+	}
+	return s.add(finding, size)
+}
+
+// unnamed is the finding for a file whose name holds no CID.
+func unnamed(filePath string, name upkeep.Name) Finding {
+	switch file := path.Base(filePath); {
+	case name.OtherKey:
+		return Finding{Kind: Unverifiable, Path: filePath, Detail: "its key is not a multihash"}
+	case strings.HasPrefix(file, "put-"), strings.HasPrefix(file, ".caslfs-"): // early go-ds-flatfs's, and ours on another mount
+		return Finding{Kind: Temp, Path: filePath}
+	}
+	return Finding{Kind: Stray, Path: filePath}
+}
+
+// judge is the finding for a file that is out of place, or failed its check.
+func (s *scan) judge(path string, name upkeep.Name, size int64, checkErr error) Finding {
+	f := Finding{Path: path, CID: name.CID}
+	mismatch, unverifiable := errors.Is(checkErr, flatfs.ErrMismatch), errors.Is(checkErr, flatfs.ErrUnverifiable)
+	home, nameErr := s.layout.Path(name.CID)
+	switch {
+	case checkErr != nil && !mismatch && !unverifiable:
+		f.Kind, f.Detail = Unreadable, checkErr.Error()
+	case unverifiable && name.Standing == upkeep.Home:
+		f.Kind, f.Detail = Unverifiable, checkErr.Error()
+	case mismatch && (name.Standing == upkeep.Home || name.Standing == upkeep.Legacy && name.OtherKey):
+		if f.Kind = Corrupt; size == 0 {
+			f.Kind = Empty
+		}
+	case checkErr != nil && name.OtherKey:
+		return unnamed(path, name)
+	case checkErr != nil:
+		f.Kind, f.Detail = Stray, "named like a block, but its bytes do not show it to be one"
+	case nameErr != nil:
+		f.Kind, f.Detail = Stray, "a block that is not named as this layout names them"
+	case name.Standing == upkeep.Legacy:
+		f.Kind, f.Detail = Legacy, "belongs at "+home
+	default:
+		f.Kind, f.Detail = Misplaced, "belongs at "+home
+	}
+	return f
+}
+
+func (s *scan) add(f Finding, size int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.report.Findings[f.Kind]++
+	s.doubtful += size
+	if s.found == nil {
+		return nil
+	}
+	return s.found(f)
+}

@@ -1,0 +1,162 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+	"github.com/ipfs/go-datastore"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+)
+
+const (
+	dataExtension = ".data"
+	maxName       = 255
+)
+
+// Standing is what a path is to a layout.
+type Standing uint8
+
+// The standings. Only the bytes can show that an Astray or Legacy file is a block.
+const (
+	Stray  Standing = iota // no block's name
+	Home                   // a block's name, where the layout keeps it
+	Astray                 // a block's name in another folder, spelling or layout
+	Legacy                 // a whole CID as a FlatFS key, as before Kubo's repo version 12
+)
+
+// Name is what a file's path says about it.
+type Name struct {
+	Standing Standing
+	// CID is raw unless HasCodec.
+	CID      cid.Cid
+	HasCodec bool
+	// OtherKey says that the path is that of a FlatFS key that is no multihash.
+	OtherKey bool
+}
+
+// Recognize reads a path in any of the layouts that [flatfs.Detect] knows.
+func Recognize(layout flatfs.Layout, path string) (name Name) {
+	if c, err := layout.CID(path); err == nil {
+		return Name{Standing: Home, CID: c, HasCodec: layout.Format == flatfs.CASL}
+	}
+	folder, stem, extension := split(path)
+	name, format := parseStem(stem)
+	switch {
+	case extension != "" && extension != dataExtension && extension != layout.Extension && layout.Format != flatfs.Flat:
+		name = Name{} // someone's backup, or a download in progress
+	case layout.Format == flatfs.Helia && format == flatfs.Helia && extension == layout.Extension && layout.Shard.Func()(stem) == folder,
+		layout.Format == flatfs.Flat && format == flatfs.CASL && extension == "" && folder == "":
+		name.Standing = Home
+	}
+	_, err := layout.Key(path)
+	name.OtherKey = err == nil
+	return name
+}
+
+func split(filePath string) (folder, stem, extension string) {
+	folder, file := path.Split(filePath)
+	stem, _, _ = strings.Cut(file, ".")
+	return strings.TrimSuffix(folder, "/"), stem, file[len(stem):]
+}
+
+// parseStem also says which layout has such names. CASL stands for any CID.
+func parseStem(stem string) (Name, flatfs.Format) {
+	key := strings.ToUpper(stem)
+	if c, err := flatfs.KeyCID(datastore.RawKey("/" + key)); err == nil {
+		return Name{Standing: Astray, CID: c}, flatfs.FlatFS
+	}
+	if rest, ok := strings.CutPrefix(key, "B"); ok {
+		if c, err := flatfs.KeyCID(datastore.RawKey("/" + rest)); err == nil {
+			return Name{Standing: Astray, CID: c}, flatfs.Helia
+		}
+	}
+	if c, err := flatfs.DecodeCID(stem); err == nil {
+		return Name{Standing: Astray, CID: c, HasCodec: true}, flatfs.CASL
+	}
+	if c, err := flatfs.DecodeCID("B" + stem); err == nil {
+		return Name{Standing: Legacy, CID: c, HasCodec: true}, flatfs.FlatFS
+	}
+	return Name{}, ""
+}
+
+// LikelyPaths are where any of those layouts may keep a block, likeliest first.
+func LikelyPaths(layout flatfs.Layout, c cid.Cid) (paths []string) {
+	add := func(likely string, err error) {
+		if err == nil && len(path.Base(likely)) <= maxName {
+			paths = append(paths, likely)
+		}
+	}
+	v1, raw := cid.NewCidV1(c.Type(), c.Hash()), cid.NewCidV1(cid.Raw, c.Hash())
+	switch layout.Format {
+	case flatfs.CASL:
+		add(layout.Path(v1))
+		add(layout.Path(raw))
+	case flatfs.FlatFS:
+		add(layout.Path(c))
+		add(layout.KeyPath(datastore.RawKey("/" + strings.ToUpper(v1.String()[1:])))) // a legacy name
+	case flatfs.Helia:
+		stem := "B" + flatfs.Key(c).Name()
+		add(layout.Shard.Func()(stem)+"/"+stem+layout.Extension, nil)
+	case flatfs.Flat:
+		for _, name := range []cid.Cid{c, v1, raw} {
+			add(name.String(), nil)
+		}
+	}
+	return paths
+}
+
+// Check hashes a file, and fails as [flatfs.Verify] or the back end does.
+func Check(ctx context.Context, b backend.Backend, path string, c cid.Cid) (size int64, err error) {
+	file, err := b.Open(ctx, path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = file.Close() }()
+	return file.Size(), flatfs.Verify(c, untilDone{ctx, file})
+}
+
+// untilDone lets Ctrl-C end the reading of a large file.
+type untilDone struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r untilDone) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
+
+// Recover makes the back end hide what a power cut left unfinished, as opening
+// a store does. It goes by each file's own name, so the layout may be changing.
+func Recover(b backend.Backend) error {
+	recoverer, ok := b.(backend.Recoverer)
+	if !ok {
+		return nil
+	}
+	return recoverer.StartRecovery(func(path string, r io.Reader) (bool, error) {
+		_, stem, _ := split(path)
+		name, _ := parseStem(stem)
+		err := flatfs.Verify(name.CID, r)
+		if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
+			return errors.Is(err, flatfs.ErrUnverifiable), nil
+		}
+		return err == nil, err
+	})
+}
+
+// Settle waits for what [Recover] began, and counts the usage again. Files must
+// not be moved before it.
+func Settle(ctx context.Context, b backend.Backend) error {
+	if recoverer, ok := b.(backend.Recoverer); ok {
+		return recoverer.Settle(ctx)
+	}
+	return nil
+}

@@ -1,0 +1,247 @@
+package upkeep
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+)
+
+// QuarantineFolder holds what was taken out of a store. go-ds-flatfs, like our
+// own listings, skips folders whose names start with a dot.
+const QuarantineFolder = ".quarantine"
+
+// inMemory is the largest file that is written without being staged.
+const inMemory = 512 << 10
+
+// Shelf rearranges the files of a back end, and at no moment leaves their bytes
+// without a name. It is safe for concurrent use.
+type Shelf struct {
+	Backend backend.Backend
+	// SetAside, if set, hears of each entry that had to make way for a block.
+	SetAside func(path, quarantined string)
+
+	// locks make "look, then write" one step, where the back end cannot.
+	locks [256]sync.Mutex
+}
+
+// lock keeps other goroutines from giving a file this path, until unlock.
+func (s *Shelf) lock(path string) (unlock func()) {
+	lock := &s.locks[crc32.ChecksumIEEE([]byte(path))%uint32(len(s.locks))]
+	lock.Lock()
+	return lock.Unlock
+}
+
+// Move renames the file of a block, whose CID may be undefined. If the name is
+// taken, a healthy file keeps or gets it, and the other goes to the quarantine
+// unless it has the same bytes. The error may be [backend.ErrAlias].
+func (s *Shelf) Move(ctx context.Context, from, to string, c cid.Cid) error {
+	defer s.lock(to)()
+	move := func() error { return s.move(ctx, from, to) }
+	err := s.Unblocked(ctx, to, move)
+	if !errors.Is(err, backend.ErrExists) {
+		return err
+	}
+	if same, err := s.sameBytes(ctx, from, to); err != nil {
+		return err
+	} else if same {
+		return s.copyAndRemove(ctx, from, to) // which makes sure that the name that stays is durable
+	}
+	if _, err := Check(ctx, s.Backend, to, c); err == nil {
+		return s.makeWay(ctx, from)
+	}
+	if err := s.makeWay(ctx, to); err != nil {
+		return err
+	}
+	return move()
+}
+
+// Add gives a file of any back end a name here, as a hard link if possible. It
+// fails with [backend.ErrExists] if a file has that name.
+func (s *Shelf) Add(ctx context.Context, source backend.Backend, from, to string) error {
+	defer s.lock(to)()
+	return s.Unblocked(ctx, to, func() error { return s.add(ctx, source, from, to) })
+}
+
+// Unblocked runs a step that makes a file at path, and again if something that
+// is no file was in its way.
+func (s *Shelf) Unblocked(ctx context.Context, path string, step func() error) error {
+	err := step()
+	tidier, ok := s.Backend.(backend.Tidier)
+	if err == nil || !ok || errors.Is(err, backend.ErrNotFound) || errors.Is(err, backend.ErrAlias) {
+		return err
+	}
+	var obstacle string
+	aside, err := underFreeName(path+".obstacle", func(aside string) (err error) {
+		obstacle, err = tidier.ClearWay(ctx, path, aside)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if obstacle != "" && s.SetAside != nil {
+		s.SetAside(obstacle, aside)
+	}
+	return step() // also if another goroutine cleared the way
+}
+
+// Quarantine moves an entry to the quarantine, and returns its path there.
+func (s *Shelf) Quarantine(ctx context.Context, path string) (string, error) {
+	return underFreeName(path, func(aside string) error {
+		err := s.move(ctx, path, aside)
+		if tidier, ok := s.Backend.(backend.Tidier); ok && errors.Is(err, backend.ErrNotFound) {
+			if moved, clearErr := tidier.ClearWay(ctx, path, aside); moved != "" || clearErr != nil {
+				return clearErr
+			}
+		}
+		return err
+	})
+}
+
+// Preserve is Quarantine for a file that is about to be replaced: it stays
+// where it is, so that the block is never absent.
+func (s *Shelf) Preserve(ctx context.Context, path string) (string, error) {
+	aside, err := underFreeName(path, func(aside string) error { return s.add(ctx, s.Backend, path, aside) })
+	if err != nil {
+		return "", err
+	}
+	return aside, s.Backend.Sync(ctx)
+}
+
+func (s *Shelf) makeWay(ctx context.Context, path string) error {
+	aside, err := s.Quarantine(ctx, path)
+	if err == nil && s.SetAside != nil {
+		s.SetAside(path, aside)
+	}
+	return err
+}
+
+// underFreeName tries names in the quarantine until use finds one free.
+func underFreeName(original string, use func(aside string) error) (string, error) {
+	const maxStem = 240 // leaves room for a number
+	stem := path.Base(original)
+	if len(stem) > maxStem {
+		stem = strings.ToValidUTF8(stem[:maxStem], "")
+	}
+	aside := QuarantineFolder + "/" + stem
+	for n := 2; ; n++ {
+		if err := use(aside); !errors.Is(err, backend.ErrExists) && !errors.Is(err, backend.ErrAlias) {
+			return aside, err
+		}
+		aside = fmt.Sprintf("%s/%s.%d", QuarantineFolder, stem, n)
+	}
+}
+
+func (s *Shelf) move(ctx context.Context, from, to string) error {
+	if mover, ok := s.Backend.(backend.Mover); ok {
+		if err := mover.Move(ctx, from, to); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	if err := s.vacant(ctx, to); err != nil {
+		return err
+	}
+	return s.copyAndRemove(ctx, from, to)
+}
+
+func (s *Shelf) add(ctx context.Context, source backend.Backend, from, to string) error {
+	if mover, ok := s.Backend.(backend.Mover); ok {
+		if err := mover.Link(ctx, source, from, to); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	if err := s.vacant(ctx, to); err != nil {
+		return err
+	}
+	return Copy(ctx, source, from, s.Backend, to)
+}
+
+func (s *Shelf) vacant(ctx context.Context, path string) error {
+	switch _, err := s.Backend.Stat(ctx, path); {
+	case err == nil:
+		return backend.ErrExists
+	case !errors.Is(err, backend.ErrNotFound):
+		return err
+	}
+	return nil
+}
+
+func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
+	if err := Copy(ctx, s.Backend, from, s.Backend, to); err != nil {
+		return err
+	}
+	return s.Backend.Remove(ctx, []string{from}, backend.Soon)
+}
+
+func (s *Shelf) sameBytes(ctx context.Context, a, b string) (bool, error) {
+	var sums [2][]byte
+	for i, path := range []string{a, b} {
+		file, err := s.Backend.Open(ctx, path)
+		if err != nil {
+			return false, err
+		}
+		sum := sha256.New()
+		_, err = io.Copy(sum, untilDone{ctx, file})
+		if err := errors.Join(err, file.Close()); err != nil {
+			return false, err
+		}
+		sums[i] = sum.Sum(nil)
+	}
+	return bytes.Equal(sums[0], sums[1]), nil
+}
+
+// Copy durably copies a file as it is, over whatever file has the name.
+func Copy(ctx context.Context, source backend.Backend, from string, target backend.Backend, to string) error {
+	file, err := source.Open(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	write, discard, err := Prepare(ctx, target, file, file.Size())
+	if err != nil {
+		return fmt.Errorf("copy %s: %w", source.Location(from), err)
+	}
+	defer discard()
+	write.Paths = []string{to}
+	return target.Write(ctx, []backend.Write{write}, backend.Now)
+}
+
+// Prepare takes in a value of a known size, in bounded memory, for a write that
+// is durable at once. The caller sets its paths.
+func Prepare(ctx context.Context, b backend.Backend, r io.Reader, size int64) (write backend.Write, discard func(), err error) {
+	if size <= inMemory {
+		write.Data = make([]byte, size)
+		_, err = io.ReadFull(r, write.Data)
+		return write, func() {}, err
+	}
+	if write.Staged, err = b.Stage(ctx, r, false); err != nil {
+		return write, nil, err
+	}
+	return write, write.Staged.Discard, nil
+}
+
+// Codecs records each codec of a CASL store once. It is safe for concurrent use.
+type Codecs struct{ recorded sync.Map }
+
+// Record must come before the first name with the codec.
+func (c *Codecs) Record(ctx context.Context, b backend.Backend, codec uint64) error {
+	if _, done := c.recorded.Load(codec); done {
+		return nil
+	}
+	err := flatfs.RecordCodec(ctx, b, codec)
+	if err == nil {
+		c.recorded.Store(codec, true)
+	}
+	return err
+}
