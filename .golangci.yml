@@ -3,6 +3,8 @@ linters:
   default: standard
   enable: [copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usetesting]
   settings:
+    usetesting:
+      os-mkdir-temp: false # tests choose the file system
     revive:
       rules:
         - name: exported
