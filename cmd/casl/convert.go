@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/ipfs/go-cid"
 	"github.com/spf13/cobra"
@@ -62,6 +63,8 @@ names, and the rest are called raw. Every block is still found by any of its CID
 			}
 			// Before the repo is locked, since Kubo may be writing the list.
 			if command.Flags().Changed("roots") {
+				// The walk's tables are large and quick to scan, so the heap need not double.
+				defer debug.SetGCPercent(debug.SetGCPercent(20))
 				if opts.Roots, err = a.convertRoots(roots); err != nil {
 					return err
 				}

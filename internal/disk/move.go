@@ -31,26 +31,42 @@ func (d *Disk) Move(_ context.Context, from, to string) error {
 
 // moveOntoTaken tells another file from the same one under another path.
 func (d *Disk) moveOntoTaken(from, to string) error {
-	same := func(stat func(string) (fs.FileInfo, error), a, b string) bool {
-		first, errA := stat(d.Location(a))
-		second, errB := stat(d.Location(b))
-		return errA == nil && errB == nil && os.SameFile(first, second)
-	}
-	if !same(os.Stat, from, to) {
-		return fs.ErrExist
-	}
-	if strings.EqualFold(from, to) && same(os.Lstat, folderOf(from), folderOf(to)) {
-		// Where letter case is ignored, CASL's "nq" is FlatFS's "NQ" until it is respelt.
-		defer d.note(change{path: to}, change{path: "."})
-		return errors.Join(d.fs.Replace(folderOf(from), folderOf(to)), d.fs.Replace(from, to))
+	if strings.EqualFold(from, to) && d.ignoresCase() {
+		return d.respell(from, to)
 	}
 	source, errFrom := filepath.EvalSymlinks(d.Location(from))
 	target, errTo := filepath.EvalSymlinks(d.Location(to))
-	if errFrom != nil || errTo != nil || source == target ||
-		strings.EqualFold(path.Base(from), path.Base(to)) && same(os.Stat, folderOf(from), folderOf(to)) {
+	if errFrom != nil || errTo != nil {
+		return fs.ErrExist
+	}
+	sourceFolder, errFrom := os.Stat(filepath.Dir(source))
+	targetFolder, errTo := os.Stat(filepath.Dir(target))
+	mountedTwice := errFrom == nil && errTo == nil && os.SameFile(sourceFolder, targetFolder) && filepath.Base(source) == filepath.Base(target)
+	if mountedTwice || source == target || strings.EqualFold(source, target) && d.ignoresCase() {
 		return backend.ErrAlias
 	}
-	return fs.ErrExist // a second hard link
+	return fs.ErrExist
+}
+
+// ignoresCase needs the temp folder. It does not compare inode numbers, because
+// FUSE drivers make one up for each spelling.
+func (d *Disk) ignoresCase() bool {
+	_, err := d.fs.Stat(strings.ToUpper(tempFolder))
+	return !absent(err)
+}
+
+// respell is for file systems on which FlatFS's folder "NQ" is CASL's "nq".
+func (d *Disk) respell(from, to string) error {
+	defer d.note(change{path: to}, change{path: "."})
+	if folderOf(from) != folderOf(to) {
+		if err := d.fs.Replace(folderOf(from), folderOf(to)); err != nil {
+			return err
+		}
+	}
+	if path.Base(from) == path.Base(to) {
+		return nil
+	}
+	return d.fs.Replace(from, to)
 }
 
 // Link implements [backend.Mover].
