@@ -77,19 +77,26 @@ func Start(t testing.TB) *Server {
 	s.Client, err = connect(s.Endpoint)
 	s.must(err)
 	s.must(makeBuckets(t.Context(), s.Client))
-	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "CASL_S3_") {
-			t.Setenv(name, "") // to have it restored
-			s.must(os.Unsetenv(name))
-		}
-	}
+	ClearEnvironment(t)
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL": s.Endpoint, "AWS_REGION": region, "AWS_ACCESS_KEY_ID": AccessKey, "AWS_SECRET_ACCESS_KEY": SecretKey,
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 	} {
 		t.Setenv(name, value)
 	}
 	return s
+}
+
+// ClearEnvironment hides the developer's AWS settings until the test ends, and
+// turns the metadata service off.
+func ClearEnvironment(t testing.TB) {
+	for _, setting := range os.Environ() {
+		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "CASL_S3_") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	t.Setenv("AWS_CONFIG_FILE", os.DevNull)
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
 }
 
 func connect(endpoint string) (*minio.Core, error) {
