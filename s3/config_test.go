@@ -145,7 +145,7 @@ func TestBadSettingsAreNamedWithoutSecrets(t *testing.T) {
 	}{
 		"no keys":            {machine{env: "AWS_EC2_METADATA_DISABLED=TRUE"}, "", "no AWS credentials: set AWS_ACCESS_KEY_ID"},
 		"half the keys":      {machine{env: "AWS_SECRET_ACCESS_KEY=SECRET", credentials: fileKeys}, "", "both an access key ID and"},
-		"unknown profile":    {machine{env: "AWS_PROFILE=wrok", credentials: fileKeys}, "", `no AWS profile named "wrok"`},
+		"unknown profile":    {machine{env: "AWS_PROFILE=play", credentials: fileKeys}, "", `no AWS profile named "play"`},
 		"broken file":        {machine{credentials: "[default]\naws_secret_access_key SECRET"}, "", "credentials must be UTF-8 text"},
 		"circular roles":     {machine{config: "[default]\nrole_arn=a\nsource_profile=default"}, "", "its own source_profile"},
 		"single sign-on":     {machine{config: "[default]\nsso_session=x"}, "", "export-credentials"},

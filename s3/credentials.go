@@ -149,7 +149,7 @@ func (f credentialFinder) baseOfRole(p profile, via []string) (*source, error) {
 }
 
 func (f credentialFinder) stsEndpoint() string {
-	return cmp.Or(f.profiles.current.endpoint("sts"), f.config.Endpoint, amazonEndpoint("sts", f.config.Region))
+	return cmp.Or(f.profiles.current.endpoint("sts"), amazonEndpoint("sts", f.config.Region))
 }
 
 func (f credentialFinder) assumeRole(title string, p profile, base *source) *source {

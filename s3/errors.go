@@ -3,6 +3,7 @@ package s3
 import (
 	"context"
 	"crypto/tls"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -45,10 +46,11 @@ func cause(err error) error {
 	}
 	// An errno is a net.Error too, so this is after the spool's errors.
 	network, ok := errors.AsType[net.Error](err)
+	_, cutXML := errors.AsType[*xml.SyntaxError](err)
 	switch {
 	case ok && network.Timeout():
 		return ErrTimeout
-	case ok || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+	case ok || cutXML || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return ErrUnavailable
 	}
 	return nil

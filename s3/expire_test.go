@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/parallel"
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
 	"github.com/caslfs/flatfs/s3"
@@ -66,7 +65,7 @@ func TestExpire(t *testing.T) {
 		url := server.VersionedURL()
 		collector, writer := open(t, url, s3.Config{}), open(t, url, s3.Config{Endpoint: server.Endpoint})
 		must(t, write(ctx, writer, "same", "ab/key"))
-		var raced error = backend.ErrNotFound
+		raced := errors.New("no delete was made")
 		proxy.Inject(func(r *http.Request) s3test.Fault {
 			if r.Method == http.MethodDelete {
 				raced = write(ctx, writer, "same", "ab/key")

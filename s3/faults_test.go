@@ -228,6 +228,18 @@ func TestALargeBlobStreamsInParts(t *testing.T) {
 	}
 }
 
+func TestEachStepOfAnUploadInPartsIsRetried(t *testing.T) {
+	server := s3test.Start(t)
+	proxy := server.Proxy()
+	store := newStore(t, server.URL(), flatfs.CASL, s3.Config{})
+	proxy.Inject(firstTry(s3test.LoseReply))
+	c, err := store.PutReader(t.Context(), noise(4, 17<<20))
+	must(t, err)
+	if size, err := store.Size(t.Context(), c); err != nil || size != 17<<20 {
+		t.Errorf("the size is %d, %v", size, err)
+	}
+}
+
 func TestStreamsTakeLittleMemory(t *testing.T) {
 	server, ctx := s3test.Start(t), t.Context()
 	if !server.Real {

@@ -3,10 +3,6 @@ package s3
 import (
 	"cmp"
 	"context"
-	"encoding/xml"
-	"errors"
-	"fmt"
-	"io"
 	"iter"
 	"maps"
 	"slices"
@@ -177,8 +173,6 @@ func (b *Backend) eachObject(ctx context.Context, prefix string, recursive bool,
 			for object := range b.client.ListObjectsIter(ctx, b.url.Bucket, opts) {
 				if object.Err != nil && last != opts.StartAfter {
 					return nil // only attempts that bring nothing count towards the limit
-				} else if _, cut := errors.AsType[*xml.SyntaxError](object.Err); cut {
-					return fmt.Errorf("%w: %w", io.ErrUnexpectedEOF, object.Err)
 				} else if object.Err != nil {
 					return object.Err
 				}

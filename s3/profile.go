@@ -2,9 +2,7 @@ package s3
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -80,10 +78,11 @@ func readSections(pathVariable, file string) (map[string]profile, error) {
 		}
 		path = filepath.Join(home, rest)
 	}
+	if _, err := os.Stat(path); err != nil {
+		return nil, nil //nolint:nilerr // as for the AWS CLI; a service may be shut out of its home
+	}
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	parsed, err := ini.LoadSources(ini.LoadOptions{

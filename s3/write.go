@@ -25,8 +25,8 @@ const (
 	maxParts = 10_000
 	// abortTimeout is how long a failed or interrupted upload may take to clean up.
 	abortTimeout = 10 * time.Second
-	// creatorField is metadata by which Create knows its own object.
-	creatorField = "Creator"
+	// uploadField is metadata by which an upload knows its own object.
+	uploadField = "Upload"
 )
 
 // Write implements [backend.Backend]. Each name is a separate upload, and is durable at once.
@@ -94,11 +94,11 @@ func (b *Backend) put(ctx context.Context, path string, value *io.SectionReader,
 }
 
 func (b *Backend) putInParts(ctx context.Context, path string, value *io.SectionReader) error {
-	bucket, key := b.url.Bucket, b.key(path)
+	bucket, key, opts := b.url.Bucket, b.key(path), markedUpload()
 	var id string
 	// Not cut short by ctx: an upload whose ID is not known cannot be aborted.
 	err := b.request(ctx, func() (err error) {
-		id, err = b.client.NewMultipartUpload(context.WithoutCancel(ctx), bucket, key, minio.PutObjectOptions{})
+		id, err = b.client.NewMultipartUpload(context.WithoutCancel(ctx), bucket, key, opts)
 		return err
 	})
 	if err != nil {
@@ -122,6 +122,11 @@ func (b *Backend) putInParts(ctx context.Context, path string, value *io.Section
 			return err
 		})
 	}
+	if hasStatus(err, http.StatusNotFound) { // no such upload, as it may be complete
+		if ours, _ := b.cameFrom(ctx, path, opts); ours {
+			return nil
+		}
+	}
 	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
@@ -144,21 +149,31 @@ func (b *Backend) Create(ctx context.Context, path string, data []byte) error {
 	} else if !errors.Is(err, backend.ErrNotFound) {
 		return err
 	}
-	creator := rand.Text()
-	opts := minio.PutObjectOptions{UserMetadata: map[string]string{creatorField: creator}}
+	opts := markedUpload()
 	opts.SetMatchETagExcept("*")
 	err := b.put(ctx, path, inMemory(data), opts)
-	if !hasStatus(err, http.StatusPreconditionFailed) {
-		return b.explain("create", path, err)
-	}
-	// The winner may be an earlier attempt of ours, whose reply was lost.
-	var winner minio.ObjectInfo
-	err = b.request(ctx, func() (err error) {
-		winner, err = b.client.StatObject(ctx, b.url.Bucket, b.key(path), minio.StatObjectOptions{})
-		return err
-	})
-	if hasStatus(err, http.StatusNotFound) || err == nil && winner.UserMetadata[creatorField] != creator {
-		return taken
+	if hasStatus(err, http.StatusPreconditionFailed) {
+		var ours bool
+		if ours, err = b.cameFrom(ctx, path, opts); err == nil && !ours {
+			return taken
+		}
 	}
 	return b.explain("create", path, err)
+}
+
+// markedUpload marks an upload that cannot simply be repeated, for cameFrom.
+func markedUpload() minio.PutObjectOptions {
+	return minio.PutObjectOptions{UserMetadata: map[string]string{uploadField: rand.Text()}}
+}
+
+// cameFrom says whether an object is from an earlier attempt, whose reply was lost.
+func (b *Backend) cameFrom(ctx context.Context, path string, upload minio.PutObjectOptions) (ours bool, err error) {
+	err = b.request(ctx, func() error {
+		found, err := b.client.StatObject(ctx, b.url.Bucket, b.key(path), minio.StatObjectOptions{})
+		if ours = found.UserMetadata[uploadField] == upload.UserMetadata[uploadField]; hasStatus(err, http.StatusNotFound) {
+			return nil
+		}
+		return err
+	})
+	return ours, err
 }
