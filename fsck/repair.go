@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 
 	"github.com/caslfs/flatfs"
@@ -141,24 +142,11 @@ func (r *repair) run(ctx context.Context, found flatfs.Detection) (Report, error
 	if err := s.run(ctx); err != nil {
 		return s.report, err
 	}
-	if !r.Force && allCorrupt(s.report, findings[Corrupt]) {
+	if !r.Force && allCorrupt(s.report) {
 		return s.report, fmt.Errorf("%s: %w", r.backend.Location(""), ErrAllCorrupt)
 	}
-	// A folder that cannot be listed cannot be recovered or counted, and the rest can still be mended.
-	settle := func() error {
-		if r.DryRun {
-			return nil
-		}
-		if err := upkeep.Settle(ctx, r.backend); len(findings[Unreadable]) == 0 {
-			return err
-		}
-		return ctx.Err()
-	}
-	if err := settle(); err != nil {
+	if err := r.settle(ctx, findings); err != nil {
 		return s.report, err
-	}
-	for _, f := range findings[WrongUsage] {
-		r.did(Recounted, f, "")
 	}
 	if err := r.each(ctx, "move", append(findings[Misplaced], findings[Legacy]...), r.moveHome); err != nil {
 		return s.report, err
@@ -172,9 +160,24 @@ func (r *repair) run(ctx context.Context, found flatfs.Detection) (Report, error
 	return s.report, r.backend.Sync(ctx)
 }
 
+// settle goes on past a folder that cannot be read: the rest can still be mended.
+func (r *repair) settle(ctx context.Context, findings map[Kind][]Finding) (err error) {
+	if !r.DryRun {
+		err = upkeep.Settle(ctx, r.backend)
+	}
+	action := Recounted
+	if errors.Is(err, fs.ErrPermission) || err != nil && len(findings[Unreadable]) > 0 {
+		action, err = Left, ctx.Err()
+	}
+	if wrong := findings[WrongUsage]; err == nil && len(wrong) > 0 {
+		r.did(action, wrong[0], "")
+	}
+	return err
+}
+
 // allCorrupt goes by blocks that have bytes: no wrapper writes empty files.
-func allCorrupt(report Report, corrupt []Finding) bool {
-	return len(corrupt) > 0 && report.Healthy+report.Findings[Misplaced]+report.Findings[Legacy] == 0
+func allCorrupt(report Report) bool {
+	return report.Findings[Corrupt] > 0 && report.Healthy+report.Findings[Misplaced]+report.Findings[Legacy] == 0
 }
 
 // each is where a long list of steps shows its progress.

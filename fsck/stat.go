@@ -66,7 +66,7 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 	var sizes [29]Tally
 	folders := map[string]int64{}
 	for page, err := range b.List(ctx, backend.ListOptions{Info: true}) {
-		if err != nil {
+		if err != nil && (page.Folder == "" || len(page.Folder) == stats.Layout.Shard.Len()) { // not a stray folder's
 			return stats, err
 		}
 		for _, entry := range page.Entries {

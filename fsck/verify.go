@@ -161,7 +161,11 @@ func (s *scan) files(ctx context.Context) error {
 	return upkeep.Walker{
 		Backend: s.backend, Workers: readers, Progress: s.progress, Phase: "verify",
 		Unlisted: func(folder string, err error) error {
-			return s.add(Finding{Kind: Unreadable, Path: folder, Detail: err.Error()}, 0)
+			kind := Unreadable
+			if s.layout.Shard == nil || len(folder) != s.layout.Shard.Len() {
+				kind = Stray
+			}
+			return s.add(Finding{Kind: kind, Path: folder, Detail: err.Error()}, 0)
 		},
 	}.Each(ctx, s.examine)
 }

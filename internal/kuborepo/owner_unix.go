@@ -18,5 +18,9 @@ func copyOwner(file *os.File, model fs.FileInfo) error {
 	if have.Uid == want.Uid && have.Gid == want.Gid {
 		return nil
 	}
-	return file.Chown(int(want.Uid), int(want.Gid))
+	err = file.Chown(int(want.Uid), int(want.Gid))
+	if have.Uid == want.Uid && model.Mode()&0o070 == 0 {
+		return nil // a group that we are not in, and that had no access
+	}
+	return err
 }

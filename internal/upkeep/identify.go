@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/caslfs/flatfs"
@@ -57,7 +58,7 @@ func vote(ctx context.Context, b backend.Backend, preferred flatfs.Layout) (foun
 	votes, voters := map[ballot]int{}, 0
 	layouts := []flatfs.Layout{preferred} // in order of preference, for ties
 	for page, err := range b.List(ctx, backend.ListOptions{}) {
-		if err != nil {
+		if err != nil && (page.Folder == "" || !errors.Is(err, fs.ErrPermission)) { // the walk that follows reports those
 			return found, err
 		}
 		for _, entry := range page.Entries {
