@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,7 +30,7 @@ func withBackend(ctx context.Context, place location.Location, opts flatfs.Optio
 		return err
 	}
 	err = use(b)
-	return errors.Join(err, b.Close())
+	return cmp.Or(err, b.Close())
 }
 
 // declaredLayout is what a Kubo repo says of its store, or zero.

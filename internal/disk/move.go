@@ -81,10 +81,16 @@ func (d *Disk) Link(_ context.Context, source backend.Backend, from, to string) 
 	defer other.leave()
 	return d.giveName(other, from, to, func(size int64) error {
 		err := d.link(other.Location(from), to, size)
-		if err == nil {
-			d.note(change{path: to, data: true})
+		if err != nil {
+			return err
 		}
-		return err
+		// Flushing a file means opening it, and repair links to files that do not open.
+		file, err := d.fs.Open(to)
+		if err == nil {
+			_ = file.Close()
+		}
+		d.note(change{path: to, data: !errors.Is(err, fs.ErrPermission)})
+		return nil
 	})
 }
 
