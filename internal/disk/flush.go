@@ -53,8 +53,7 @@ type flusher struct {
 	// drop the pages, so no later success could vouch for them.
 	failure atomic.Pointer[error]
 	backlog atomic.Bool
-	// inherited says that a killed writer may have left changes unflushed. A caller
-	// may have read them, so the next barrier must cover them too.
+	// inherited says that a killed writer may have left changes for the next barrier.
 	inherited atomic.Bool
 
 	mu      sync.Mutex // guards the rest
@@ -71,11 +70,17 @@ func (f *flusher) failed() error {
 }
 
 // Sync implements [backend.Backend].
-func (d *Disk) Sync(context.Context) error {
+func (d *Disk) Sync(ctx context.Context) error {
 	if err := d.enter(); err != nil {
 		return err
 	}
 	defer d.leave()
+	_, _ = d.adoptCrashes() // our own writes do not depend on it
+	if !d.traits.Native {   // only the pass can flush a killed writer's files
+		if err := d.awaitRecovery(ctx); err != nil {
+			return err
+		}
+	}
 	return d.flush(request{barrier: true})
 }
 
@@ -113,6 +118,7 @@ func (d *Disk) flushInBackground() {
 	defer d.leave()
 	// Stopped first, so that a change during the flush sets a new timer.
 	d.flusher.stopTimer()
+	_, _ = d.adoptCrashes()
 	if err := d.saveUsage(); err != nil {
 		log.Debugw("could not save the disk usage", "error", err)
 	}
@@ -177,10 +183,8 @@ func (d *Disk) runRound(r *round) error {
 		return d.syncGroup(r.temps, nil)
 	}
 
-	if f.inherited.Swap(false) {
-		if err := d.fs.SyncAll(); err != nil {
-			return d.fail(d.pathError("sync", "", err))
-		}
+	if err := d.flushInherited(); err != nil {
+		return d.fail(err)
 	}
 	var changes []change
 	mark := d.markWindow(r.openWindow, func() {

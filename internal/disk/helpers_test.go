@@ -181,3 +181,6 @@ func trueUsage(t testing.TB, dir string) (total int64) {
 	}
 	return total
 }
+
+// disguised is a block as an encrypting wrapper stores it.
+func disguised(n int) block { return block{blockOf(n).cid, blockOf(n + 1000).data} }

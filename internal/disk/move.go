@@ -16,6 +16,9 @@ import (
 // Move implements [backend.Mover].
 func (d *Disk) Move(_ context.Context, from, to string) error {
 	return d.giveName(d, from, to, func(size int64) error {
+		if err := d.leaveWindowBehind(); err != nil {
+			return err
+		}
 		err := d.account(to, size, func() error {
 			return d.inFolder(folderOf(to), func() error { return d.fs.Rename(from, to) })
 		})

@@ -21,6 +21,9 @@ func (d *Disk) addName(t *temp, path string) error {
 			}
 			err := d.fs.Rename(t.name, path)
 			t.gone.Store(err == nil)
+			if _, published := errors.AsType[*sys.LeftBehindError](err); published {
+				return nil
+			}
 			return err
 		})
 	})

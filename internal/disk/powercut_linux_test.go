@@ -282,7 +282,6 @@ func TestPowerCuts(t *testing.T) {
 		"recovery spares an encrypting wrapper's values": func(t *testing.T, v *powercut.Volume, s setup, dir string) {
 			s.skipVerify = true
 			store := s.open(t, dir)
-			disguised := func(n int) block { return block{blockOf(n).cid, blockOf(n + 1000).data} }
 			for n := range 20 {
 				must(t, store.PutBlock(t.Context(), disguised(n).cid, disguised(n).data))
 			}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"sync/atomic"
+	"sync"
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
@@ -116,20 +116,25 @@ func (d *Disk) readFile(path string, limit int64) ([]byte, error) {
 // may belong to another file.
 type openFile struct {
 	*io.SectionReader
-	file   sys.File
-	closed atomic.Bool
+	mu   sync.RWMutex
+	file sys.File // nil once closed
 }
 
 func (f *openFile) ReadAt(p []byte, off int64) (int, error) {
-	if f.closed.Load() {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.file == nil {
 		return 0, fs.ErrClosed
 	}
 	return f.file.ReadAt(p, off)
 }
 
 func (f *openFile) Close() error {
-	if f.closed.Swap(true) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.file == nil {
 		return fs.ErrClosed
 	}
+	defer func() { f.file = nil }()
 	return f.file.Close()
 }

@@ -46,6 +46,12 @@ func splitTempName(name string) (owner, suffix string) {
 	return owner, suffix
 }
 
+func isSession(suffix string) bool {
+	return suffix == liveSuffix || suffix == crashedSuffix || suffix == lostSuffix
+}
+
+func (c crash) path(suffix string) string { return tempFolder + "/" + c.owner + "." + suffix }
+
 // reap clears up after dead writers, as far as it may write, and returns what
 // they left. A session's window stays on disk until recovery has dealt with it.
 func (d *Disk) reap() (leftovers, error) {
@@ -82,13 +88,12 @@ func (d *Disk) reap() (leftovers, error) {
 }
 
 func (d *Disk) retire(owner string, crashes []crash) error {
-	path := tempFolder + "/" + owner + "."
 	for _, c := range crashes {
 		if c.owner == owner {
-			return d.fs.Replace(path+liveSuffix, path+crashedSuffix)
+			return d.fs.Replace(c.path(liveSuffix), c.path(crashedSuffix))
 		}
 	}
-	return d.fs.Remove(path + liveSuffix)
+	return d.fs.Remove(crash{owner: owner}.path(liveSuffix))
 }
 
 func (d *Disk) findLeftovers() (found leftovers, err error) {
@@ -99,12 +104,12 @@ func (d *Disk) findLeftovers() (found leftovers, err error) {
 	alive := map[string]bool{}
 	for _, entry := range entries {
 		owner, suffix := splitTempName(entry.Name)
-		if suffix != liveSuffix && suffix != crashedSuffix {
+		if !isSession(suffix) {
 			continue
 		}
 		window, live, err := d.readSession(tempFolder + "/" + entry.Name)
 		if absent(err) && suffix == liveSuffix { // another opener may just have retired it
-			window, live, err = d.readSession(tempFolder + "/" + owner + "." + crashedSuffix)
+			window, live, err = d.readSession(crash{owner: owner}.path(crashedSuffix))
 			suffix = crashedSuffix
 		}
 		if absent(err) {
@@ -127,7 +132,7 @@ func (d *Disk) findLeftovers() (found leftovers, err error) {
 	}
 	for _, entry := range entries {
 		owner, suffix := splitTempName(entry.Name)
-		ours := owner != "" && suffix != liveSuffix && suffix != crashedSuffix
+		ours := owner != "" && !isSession(suffix)
 		if ours && !alive[owner] || owner == "" && d.abandoned(tempFolder+"/"+entry.Name) {
 			found.litter = append(found.litter, entry)
 		}
@@ -154,7 +159,14 @@ func (d *Disk) readSession(path string) (window span, live bool, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return span{}, false, err
 	}
-	return parseSpan(record[:n]), live, nil
+	info, err := file.Stat()
+	if window = parseSpan(record[:n]); window.Inode != info.Inode {
+		window = span{}
+	}
+	if strings.HasSuffix(path, lostSuffix) {
+		window.Mount = ""
+	}
+	return window, live, err
 }
 
 func (d *Disk) abandoned(path string) bool {

@@ -99,10 +99,7 @@ func (d *Disk) recountNow(ctx context.Context) error {
 func (d *Disk) runRecount(c *recount) error {
 	u := &d.usage
 	start := time.Now()
-	var err error
-	if done := d.recovery.done; done != nil { // it hides files before it books their removal
-		err = d.await(context.Background(), done)
-	}
+	err := d.awaitRecovery(context.Background()) // it hides files before it books their removal
 	before := d.loadUsage()
 	var folders []string
 	if err == nil {
@@ -160,6 +157,9 @@ func (d *Disk) saveCount(c *recount, before usageRecord, ended time.Time, wrote 
 	if d.readOnly || d.withTempLock(save) != nil {
 		fill()
 		d.usage.unsaved = &record
+		if wrote { // the file still lacks our changes: have the next save say so
+			d.usage.began.CompareAndSwap(0, ended.UnixNano())
+		}
 	}
 	return record.exact()
 }

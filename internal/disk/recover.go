@@ -1,17 +1,13 @@
 package disk
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
@@ -21,18 +17,34 @@ import (
 // closeGrace is how long Close lets recovery run. The next Open takes up the rest.
 const closeGrace = 10 * time.Second
 
-// errTorn is a file that a power cut left unfinished. It counts as absent.
-var errTorn = fmt.Errorf("never finished: %w", fs.ErrNotExist)
-
 // recovery deals with the windows of crashed writers. A file born in one is a
 // suspect: it is checked before each use until a pass over all of them is done.
 type recovery struct {
 	crashes atomic.Pointer[[]crash]
-	judge   backend.Judge
+	pass    atomic.Pointer[pass] // the latest, if any
 
+	mu    sync.Mutex // guards the rest
+	judge backend.Judge
+	// adopted has the owners of the crashes that a pass has taken on.
+	adopted []string
+}
+
+type pass struct {
 	cancel context.CancelFunc
-	done   chan struct{} // nil if there is no pass
-	err    error         // the pass's, once done
+	done   chan struct{}
+	err    error // once done
+}
+
+func (p *pass) running() bool {
+	if p == nil {
+		return false
+	}
+	select {
+	case <-p.done:
+		return false
+	default:
+		return true
+	}
 }
 
 // StartRecovery implements [backend.Recoverer].
@@ -41,33 +53,82 @@ func (d *Disk) StartRecovery(judge backend.Judge) error {
 		return err
 	}
 	defer d.leave()
+	d.recovery.mu.Lock()
+	d.recovery.judge = judge
+	d.recovery.mu.Unlock()
+	_, err := d.adoptCrashes()
+	return err
+}
+
+// adoptCrashes looks for dead writers, and starts a pass over their windows.
+func (d *Disk) adoptCrashes() (leftovers, error) {
+	r := &d.recovery
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.judge == nil { // the folder may be no store, and is not ours to tidy
+		found, err := d.findLeftovers()
+		return found, d.pathError("read", tempFolder, err)
+	}
 	found, err := d.reap()
-	if err != nil || len(found.crashes) == 0 {
-		return d.pathError("read", tempFolder, err)
+	isNew := func(c crash) bool { return !slices.Contains(r.adopted, c.owner) }
+	if err != nil || !slices.ContainsFunc(found.crashes, isNew) {
+		return found, d.pathError("read", tempFolder, err)
+	}
+	d.flusher.inherited.Store(d.traits.Native && !d.readOnly)
+	if r.pass.Load().running() {
+		return found, nil // the next look takes them on
 	}
 	now := wallClock()
+	r.adopted = nil
 	for i, c := range found.crashes {
-		// What is written from now on is not the crash's, unless the clock is unset.
-		if now.After(c.Since) && now.Before(c.Until) {
+		r.adopted = append(r.adopted, c.owner)
+		// What is written from now on is not the crash's. After a reboot the clock may be behind.
+		if sameBoot(c.Mount, d.traits.Mount) && now.After(c.Since) && now.Before(c.Until) {
 			found.crashes[i].Until = now
 		}
 	}
-	r := &d.recovery
-	r.judge = judge
 	r.crashes.Store(&found.crashes)
 	if d.readOnly {
-		return nil
+		return found, nil
 	}
-	d.flusher.inherited.Store(d.traits.Native)
-	var ctx context.Context
-	ctx, r.cancel = context.WithCancel(context.Background())
-	r.done = make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &pass{cancel: cancel, done: make(chan struct{})}
+	r.pass.Store(p)
 	go func() {
-		defer close(r.done)
-		if r.err = d.recoverAll(ctx, found.crashes); r.err != nil {
-			log.Warnw("recovery from an unclean stop is unfinished", "error", r.err)
+		defer close(p.done)
+		defer cancel()
+		if p.err = d.recoverAll(ctx, found.crashes); p.err != nil {
+			log.Warnw("recovery from an unclean stop is unfinished", "error", p.err)
 		}
 	}()
+	return found, nil
+}
+
+func sameBoot(mount, other string) bool {
+	boot, _, known := strings.Cut(mount, "/")
+	return known && strings.HasPrefix(other, boot+"/")
+}
+
+// flushInherited covers what killed writers left unflushed: a caller may have
+// read those blocks, and be about to pin them.
+func (d *Disk) flushInherited() error {
+	if !d.flusher.inherited.Swap(false) {
+		return nil
+	}
+	err := d.fs.SyncAll()
+	if crashes := d.recovery.crashes.Load(); err != nil && crashes != nil {
+		for _, c := range *crashes { // the page cache no longer stands for the drive
+			_ = d.fs.Replace(c.path(crashedSuffix), c.path(lostSuffix))
+		}
+	}
+	return d.pathError("sync", "", err)
+}
+
+// awaitRecovery waits for the running pass, if any.
+func (d *Disk) awaitRecovery(ctx context.Context) error {
+	if p := d.recovery.pass.Load(); p.running() {
+		return d.await(ctx, p.done)
+	}
 	return nil
 }
 
@@ -77,13 +138,11 @@ func (d *Disk) Settle(ctx context.Context) error {
 		return err
 	}
 	defer d.leave()
-	if r := &d.recovery; r.done != nil {
-		if err := d.await(ctx, r.done); err != nil {
-			return err
-		}
-		if r.err != nil {
-			return r.err
-		}
+	if err := d.awaitRecovery(ctx); err != nil {
+		return err
+	}
+	if p := d.recovery.pass.Load(); p != nil && !p.running() && p.err != nil {
+		return p.err
 	}
 	return d.recountNow(ctx)
 }
@@ -101,78 +160,10 @@ func (d *Disk) await(ctx context.Context, done <-chan struct{}) error {
 }
 
 func (r *recovery) stop() {
-	if r.done != nil {
-		defer r.cancel()
-		defer time.AfterFunc(closeGrace, r.cancel).Stop()
-		<-r.done
+	if p := r.pass.Load(); p != nil {
+		defer time.AfterFunc(closeGrace, p.cancel).Stop()
+		<-p.done
 	}
-}
-
-func (d *Disk) recovering() bool { return d.recovery.crashes.Load() != nil }
-
-// hideTorn fails with errTorn if the file is a suspect and is not whole.
-func (d *Disk) hideTorn(path string) error {
-	_, err := d.examine(path)
-	return err
-}
-
-// examine says whether a file was born in a crashed window, and checks it if
-// the page cache may since have been lost.
-func (d *Disk) examine(path string) (suspect bool, err error) {
-	crashes := d.recovery.crashes.Load()
-	if crashes == nil || folderOf(path) == "." || path[0] == '.' {
-		return false, nil
-	}
-	born, err := d.fs.Born(path)
-	if err != nil {
-		return false, err
-	}
-	for _, c := range *crashes {
-		if born.Before(c.Since) || born.After(c.Until) {
-			continue
-		}
-		suspect = true
-		info, err := d.statFile(path)
-		if err != nil {
-			return true, err
-		}
-		if !d.cacheSurvived(c, info) {
-			return true, d.checkWhole(path)
-		}
-	}
-	return suspect, nil
-}
-
-// cacheSurvived is true when only the process died. Its files are then whole,
-// and one that is not was damaged afterwards, which is not ours to delete.
-func (d *Disk) cacheSurvived(c crash, file sys.Info) bool {
-	return c.Mount != "" && c.Mount == d.traits.Mount && file.Device == d.traits.Device
-}
-
-func (d *Disk) checkWhole(path string) error {
-	file, size, err := d.openFile(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	file.DropCache() // after a failed flush, clean pages need not be on the drive
-	content := io.NewSectionReader(file, 0, size)
-	seal, err := file.Seal()
-	if err != nil {
-		return err
-	}
-	var whole bool
-	if seal == nil {
-		whole, err = d.recovery.judge(path, content)
-	} else {
-		sum := xxh3.New()
-		_, err = io.Copy(sum, content)
-		whole = bytes.Equal(seal, sealOf(sum.Sum64()))
-	}
-	if err == nil && !whole {
-		return errTorn
-	}
-	return err
 }
 
 // recoverAll removes the torn files, flushes the other suspects, and only then
@@ -198,9 +189,10 @@ func (d *Disk) recoverAll(ctx context.Context, crashes []crash) error {
 	}
 	d.recovery.crashes.Store(nil)
 	for _, c := range crashes {
-		path := tempFolder + "/" + c.owner + "." + crashedSuffix
-		if err := d.fs.Remove(path); err != nil && !absent(err) {
-			return d.pathError("remove", path, err)
+		for _, path := range []string{c.path(crashedSuffix), c.path(lostSuffix)} {
+			if err := d.fs.Remove(path); err != nil && !absent(err) {
+				return d.pathError("remove", path, err)
+			}
 		}
 	}
 	return d.pathError("sync", tempFolder, errors.Join(d.fs.SyncDir(tempFolder), d.fs.SyncDrive()))

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/caslfs/flatfs/backend"
@@ -22,16 +23,15 @@ func (d *Disk) Remove(_ context.Context, paths []string, when backend.Durability
 		d.flusher.expect()
 		defer d.flusher.finished()
 	}
+	changes := make([]change, len(paths))
 	err := parallel.Each(len(paths), workers(), func(i int) error {
 		_, err := d.removeIf(paths[i], nil)
+		if err == nil { // an absent file too: whoever removed it may not have flushed
+			changes[i].path = paths[i]
+		}
 		return err
 	})
-	// Absent files count too: whoever removed them may not have flushed.
-	changes := make([]change, len(paths))
-	for i, path := range paths {
-		changes[i].path = path
-	}
-	return d.conclude(changes, when, err)
+	return d.conclude(slices.DeleteFunc(changes, func(c change) bool { return c.path == "" }), when, err)
 }
 
 // Expire implements [backend.Expirer].
@@ -64,7 +64,7 @@ func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (re
 				return err
 			}
 		}
-		if d.doomed.files != nil && !d.recovering() { // recovery's own removals have not entered
+		if d.doomed.files != nil && !d.recovering() { // a recovery pass may not use goInside
 			if pinned, err := d.fs.Open(path); err == nil {
 				defer d.closeLater(pinned)
 			}

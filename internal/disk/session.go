@@ -20,6 +20,7 @@ const (
 	ownerPrefix   = "caslfs-"
 	liveSuffix    = "session" // locked for as long as the writer lives
 	crashedSuffix = "window"  // a dead writer's session that awaits recovery
+	lostSuffix    = "lost"    // the same, after a flush of its files failed
 
 	// recordSize is within one sector, so a record is replaced whole or not at all.
 	recordSize = 256
@@ -37,6 +38,7 @@ type session struct {
 	mu    sync.Mutex // guards the rest
 	owner string     // fixed once begun
 	file  sys.File
+	inode uint64
 	// named says that the file's name is durable.
 	named bool
 }
@@ -47,6 +49,12 @@ type span struct {
 	Until time.Time `json:"until,omitzero"`
 	// Mount is the writer's [sys.Traits.Mount].
 	Mount string `json:"mount,omitempty"`
+	// Hashed says that files without a seal were published in the window. If not,
+	// such a file is someone else's, and may be an encrypting wrapper's.
+	Hashed bool `json:"hashed,omitempty"`
+	// Inode is the session file's own. In a copy of the store every file is newly
+	// born, and the window says nothing.
+	Inode uint64 `json:"inode,omitempty"`
 }
 
 func (s span) open() bool { return !s.Since.IsZero() }
@@ -126,18 +134,28 @@ func (d *Disk) stampSession(current span) (stamp time.Time, kept bool, err error
 	if err != nil {
 		return time.Time{}, false, err
 	}
-	if _, err := s.file.WriteAt(current.record(), 0); err != nil {
+	if err := s.write(current); err != nil {
 		return time.Time{}, false, err
 	}
 	info, err := s.file.Stat()
-	return info.ModTime, kept, err
+	if err != nil {
+		return time.Time{}, false, err
+	}
+	s.inode = info.Inode
+	return info.ModTime, kept, nil
+}
+
+func (s *session) write(window span) error {
+	window.Inode = s.inode
+	_, err := s.file.WriteAt(window.record(), 0)
+	return err
 }
 
 func (d *Disk) recordSpan(next span) error {
 	s := &d.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, err := s.file.WriteAt(next.record(), 0); err != nil {
+	if err := s.write(next); err != nil {
 		return err
 	}
 	err := s.file.Sync()

@@ -44,7 +44,7 @@ func (d *Disk) spareFor(j *job) sys.File {
 
 func (d *Disk) makeSpares() {
 	s := &d.spares
-	for len(s.ready) < cap(s.ready) && d.closing.Err() == nil && d.enterOpenWindow() {
+	for len(s.ready) < cap(s.ready) && d.closing.Err() == nil && d.enterOpenWindow(true) {
 		file, err := d.fs.CreateUnnamed(tempFolder, d.fileMode)
 		if err == nil {
 			s.ready <- file

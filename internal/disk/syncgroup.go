@@ -78,10 +78,11 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 	}
 	var rooted []*knownFolder
 	planned := map[string]bool{}
-	plan := func(sync func(string) error, name string) {
+	var folderSteps []func() error
+	plan := func(steps *[]func() error, sync func(string) error, name string) {
 		if !planned[name] {
 			planned[name] = true
-			steps = append(steps, func() error { return d.syncName(sync, name) })
+			*steps = append(*steps, func() error { return d.syncName(sync, name) })
 		}
 	}
 	for _, c := range changes {
@@ -91,26 +92,38 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 			continue
 		}
 		if c.data {
-			plan(d.fs.SyncFile, c.path)
+			plan(&steps, d.fs.SyncFile, c.path)
 		}
-		if plan(d.fs.SyncDir, folder); !known.durable {
-			plan(d.fs.SyncDir, ".")
+		if plan(&folderSteps, d.fs.SyncDir, folder); !known.durable {
+			plan(&folderSteps, d.fs.SyncDir, ".")
 			rooted = append(rooted, known)
 		}
 	}
-	if len(steps) > 0 {
-		workers := max(1, min(syncWorkers, sys.DescriptorLimit()/8))
-		if err := parallel.Each(len(steps), workers, func(i int) error { return steps[i]() }); err != nil {
-			return err
-		}
-		if err := d.fs.SyncDrive(); err != nil {
-			return d.pathError("sync", "", err)
-		}
+	// A file in a window may be removed before we reach it. Its name must then be
+	// durably gone before the window moves, so its folder has to come after it.
+	if !d.window.recorded.open() && !d.recovering() {
+		steps, folderSteps = append(steps, folderSteps...), nil
+	}
+	if err := d.runSyncs(steps, folderSteps); err != nil {
+		return err
 	}
 	for _, known := range rooted {
 		known.durable = true
 	}
 	return nil
+}
+
+func (d *Disk) runSyncs(first, second []func() error) error {
+	if len(first)+len(second) == 0 {
+		return nil
+	}
+	workers := max(1, min(syncWorkers, sys.DescriptorLimit()/8))
+	for _, steps := range [][]func() error{first, second} {
+		if err := parallel.Each(len(steps), workers, func(i int) error { return steps[i]() }); err != nil {
+			return err
+		}
+	}
+	return d.pathError("sync", "", d.fs.SyncDrive())
 }
 
 func (d *Disk) syncName(sync func(string) error, name string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,8 @@ type usage struct {
 	mu sync.Mutex // makes the file and delta one figure; guards the rest
 	// unsaved stands in for a usage file that cannot be written.
 	unsaved *usageRecord
+	// deadSessions are those that could not be cleared away, and that unsaved covers.
+	deadSessions []string
 	// restUntil keeps inconclusive counts of a busy store from running back to back.
 	restUntil time.Time
 }
@@ -107,11 +110,11 @@ func (d *Disk) Usage(ctx context.Context) (backend.Usage, error) {
 		return backend.Usage{}, err
 	}
 	defer d.leave()
-	found, err := d.reap()
+	found, err := d.adoptCrashes()
 	if err != nil {
-		return backend.Usage{}, d.pathError("read", tempFolder, err)
+		return backend.Usage{}, err
 	}
-	now, resting := d.currentUsage(len(found.deadSessions) > 0)
+	now, resting := d.currentUsage(found.deadSessions)
 	if now.Exact || resting {
 		return now, nil
 	}
@@ -120,7 +123,7 @@ func (d *Disk) Usage(ctx context.Context) (backend.Usage, error) {
 	defer cancel()
 	switch err := d.await(waiting, count.done); {
 	case err == nil && count.err == nil:
-		now, _ = d.currentUsage(false)
+		now, _ = d.currentUsage(found.deadSessions)
 	case err == nil:
 		log.Warnw("could not count the disk usage", "error", count.err)
 		fallthrough
@@ -134,11 +137,14 @@ func (d *Disk) Usage(ctx context.Context) (backend.Usage, error) {
 	return now, nil
 }
 
-func (d *Disk) currentUsage(fileIsStale bool) (now backend.Usage, resting bool) {
+func (d *Disk) currentUsage(deadSessions []string) (now backend.Usage, resting bool) {
 	u := &d.usage
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	record := new(d.loadUsage())
+	if slices.Sort(deadSessions); !slices.Equal(deadSessions, u.deadSessions) {
+		u.unsaved, u.deadSessions = nil, deadSessions
+	}
+	record, fileIsStale := new(d.loadUsage()), len(deadSessions) > 0
 	if u.unsaved != nil && u.unsaved.Ours.Changed == record.Ours.Changed {
 		record, fileIsStale = u.unsaved, false
 	}

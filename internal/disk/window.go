@@ -19,6 +19,10 @@ type window struct {
 	gate sync.RWMutex
 	// from and until bound, by the wall clock, when writers may enter. Guarded by gate.
 	from, until time.Time
+	// hashed is the Hashed of the durable record. Guarded by gate.
+	hashed bool
+	// wantsHashed is set by the first write that needs it.
+	wantsHashed atomic.Bool
 	// used says that a writer has entered since the last mark.
 	used atomic.Bool
 	// cannotSeal is set once the file system has refused a seal.
@@ -40,15 +44,29 @@ func wallClock() time.Time { return time.Now().Round(0) }
 
 // enterWindow admits a writer, opening the window if need be. Pair it with
 // leaveWindow if it succeeds, and do not flush in between.
-func (d *Disk) enterWindow() bool {
-	return d.enterOpenWindow() ||
-		d.session.locked.Load() && d.flush(request{barrier: true, openWindow: true}) == nil && d.enterOpenWindow()
+func (d *Disk) enterWindow(opaque bool) bool {
+	if d.enterOpenWindow(opaque) {
+		return true
+	}
+	if !opaque {
+		d.window.wantsHashed.Store(true)
+	}
+	return d.session.locked.Load() && d.flush(request{barrier: true, openWindow: true}) == nil && d.enterOpenWindow(opaque)
 }
 
-func (d *Disk) enterOpenWindow() bool {
+// leaveWindowBehind flushes this Disk's files in the window, before one is renamed.
+func (d *Disk) leaveWindowBehind() error {
+	if !d.enterOpenWindow(true) {
+		return nil
+	}
+	d.leaveWindow()
+	return d.flush(request{barrier: true})
+}
+
+func (d *Disk) enterOpenWindow(opaque bool) bool {
 	w := &d.window
 	w.gate.RLock()
-	if now := wallClock(); now.Before(w.from) || !now.Before(w.until) {
+	if now := wallClock(); now.Before(w.from) || !now.Before(w.until) || !opaque && !w.hashed {
 		w.gate.RUnlock()
 		return false
 	}
@@ -87,7 +105,7 @@ func (d *Disk) moveWindow(m mark, opening bool) {
 		return
 	}
 	w := &d.window
-	next := span{Since: m.stamp, Until: m.stamp.Add(lease), Mount: d.traits.Mount}
+	next := span{Since: m.stamp, Until: m.stamp.Add(lease), Mount: d.traits.Mount, Hashed: w.wantsHashed.Load()}
 	w.gate.Lock()
 	if !opening && !w.used.Load() {
 		next, w.until = span{}, time.Time{}
@@ -106,7 +124,7 @@ func (d *Disk) moveWindow(m mark, opening bool) {
 			w.recorded = next
 		}
 	case next.open():
-		w.recorded, w.until = next, m.wall.Add(lease/2)
+		w.recorded, w.until, w.hashed = next, m.wall.Add(lease/2), next.Hashed
 		d.note() // a barrier must come to close it
 	default:
 		w.recorded = next

@@ -177,7 +177,7 @@ func (j *job) fill(t *temp) error {
 // publishInWindow names the value without waiting for the drive. It declines
 // if there is no window, if the name is taken, or if recovery could not check the file.
 func (d *Disk) publishInWindow(j *job) (done bool, err error) {
-	if j.Opaque && d.window.cannotSeal.Load() || !d.enterWindow() {
+	if j.Opaque && d.window.cannotSeal.Load() || !d.enterWindow(j.Opaque) {
 		return false, nil
 	}
 	defer d.leaveWindow()
@@ -208,7 +208,7 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 }
 
 // publishFlushed names a value whose bytes are durable.
-func (d *Disk) publishFlushed(j *job) error {
+func (d *Disk) publishFlushed(j *job) (err error) {
 	t, path := j.temp, j.Paths[0]
 	if t == nil {
 		return nil
@@ -217,9 +217,11 @@ func (d *Disk) publishFlushed(j *job) error {
 	if t.flushError != nil {
 		return t.flushError
 	}
-	// An unnamed file's link count changes now, so it needs the barrier too.
-	j.changed = append(j.changed, change{path: path, data: t.name == ""})
-	var err error
+	defer func() {
+		if err == nil { // an unnamed file's link count changes now, so it needs the barrier too
+			j.changed = append(j.changed, change{path: path, data: t.name == ""})
+		}
+	}()
 	if j.replaces {
 		err = d.replaceWith(t, path)
 	} else {
@@ -247,18 +249,15 @@ func (d *Disk) addNames(j *job) error {
 	}
 	defer func() { _ = file.Close() }()
 	for _, path := range j.Paths[1:] {
-		j.changed = append(j.changed, change{path: path, data: true})
 		value := io.NewSectionReader(file, 0, size)
 		state, err := d.renew(path, value)
+		if err == nil && (state == differs || state == vacant && d.link(j.Paths[0], path, size) != nil) {
+			err = d.rewrite(path, value, j.Opaque)
+		}
 		if err != nil {
 			return err
 		}
-		if state == renewed || state == vacant && d.link(j.Paths[0], path, size) == nil {
-			continue
-		}
-		if err := d.rewrite(path, value, j.Opaque); err != nil {
-			return err
-		}
+		j.changed = append(j.changed, change{path: path, data: true})
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (f rawFile) Stat() (Info, error) {
 }
 
 func infoOf(st *unix.Stat_t) Info {
-	info := Info{Type: Special, Size: st.Size, ModTime: time.Unix(st.Mtim.Unix())}
+	info := Info{Type: Special, Size: st.Size, ModTime: time.Unix(st.Mtim.Unix()), Inode: st.Ino}
 	info.Device = uint64(st.Dev) //nolint:unconvert // 32 bits on MIPS
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:

@@ -83,7 +83,7 @@ func describe(info fs.FileInfo, err error) (Info, error) {
 	if err != nil {
 		return Info{}, cause(err)
 	}
-	return Info{Type: typeOf(info.Mode()), Size: info.Size(), ModTime: info.ModTime()}, nil
+	return Info{Type: typeOf(info.Mode()), Size: info.Size(), ModTime: info.ModTime(), Inode: inodeOf(info)}, nil
 }
 
 func typeOf(mode fs.FileMode) Type {
@@ -99,8 +99,11 @@ func typeOf(mode fs.FileMode) Type {
 }
 
 func (p *portable) Born(name string) (time.Time, error) {
-	info, err := p.Stat(name)
-	return info.ModTime, err
+	info, err := os.Stat(p.path(name))
+	if err != nil {
+		return time.Time{}, cause(err)
+	}
+	return birthOf(info), nil
 }
 
 func (p *portable) ReadDir(name string, visit func([]Entry) error) error {
@@ -149,7 +152,10 @@ func (p *portable) Rename(from, to string) error { return renameByLink(p, from, 
 func renameByLink(fsys FS, from, to string) error {
 	err := fsys.Link(from, to)
 	if err == nil {
-		return fsys.Remove(from)
+		if err := fsys.Remove(from); err != nil {
+			return &LeftBehindError{err}
+		}
+		return nil
 	}
 	if !errors.Is(err, errors.ErrUnsupported) {
 		return err

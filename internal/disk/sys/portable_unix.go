@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +15,8 @@ import (
 const openToSync = os.O_RDONLY | unix.O_NONBLOCK
 
 func literalPath(path string) string { return path }
+
+func inodeOf(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 func whileShared(call func() error) error { return uninterrupted(call) }
 

@@ -49,8 +49,16 @@ func (f osFile) Lock(mode LockMode) error {
 	return err
 }
 
-// SyncDir does nothing: Windows has no such call, and NTFS logs names in order.
-func (p *portable) SyncDir(string) error { return nil }
+// SyncDir is a best effort. Windows documents no way to flush a folder, but NTFS
+// commits its log when a writable handle of one is flushed.
+func (p *portable) SyncDir(name string) error {
+	if dir, err := os.OpenFile(p.path(name), os.O_RDWR|windows.O_FILE_FLAG_BACKUP_SEMANTICS, 0); err == nil {
+		_ = errors.Join(dir.Sync(), dir.Close())
+	}
+	return nil
+}
+
+func inodeOf(os.FileInfo) uint64 { return 0 }
 
 func (p *portable) SyncDrive() error { return nil }
 

@@ -13,6 +13,11 @@ import (
 // ErrLocked is returned by the lock modes that do not wait.
 var ErrLocked = errors.New("locked by another process")
 
+// LeftBehindError is a Rename that made the new name but kept the old one too.
+type LeftBehindError struct{ Cause error }
+
+func (e *LeftBehindError) Error() string { return "the old name was left behind: " + e.Cause.Error() }
+
 // FS is a folder tree. Names are relative to its root, with forward slashes.
 type FS interface {
 	// Open opens for reading. It does not block on a pipe.
@@ -95,6 +100,8 @@ type Info struct {
 	Size    int64
 	ModTime time.Time
 	Device  uint64
+	// Inode is 0 where there is none.
+	Inode uint64
 }
 
 // Entry is one name in a folder.
