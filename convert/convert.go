@@ -36,6 +36,8 @@ type Options struct {
 	// blocks whose names hold none become raw. A resumed conversion goes on with
 	// what the first run learnt, and ignores Roots.
 	Roots []cid.Cid
+	// SkipVerify uploads blocks unchecked, for wrappers that encrypt or compress values.
+	SkipVerify bool
 	// Fallback is the source's layout where it has no marker and its names leave that open.
 	Fallback flatfs.Layout
 	// Commit runs when every block is in place, before the store opens again. It

@@ -1,9 +1,13 @@
 package convert
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
+
+	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
@@ -16,6 +20,9 @@ const copiers = 32
 // Into gives target every block of source, which it does not change: as hard
 // links on one file system, and otherwise as copies. The target must be empty,
 // or a store of the layout opts.To, which keeps the blocks that it has.
+//
+// A remote target never gets a block that does not match its hash. If there are
+// any, Into copies the rest, and fails unfinished with [flatfs.ErrCorrupt].
 func Into(ctx context.Context, source, target backend.Backend, opts Options) (Result, error) {
 	j, err := newJob(source, target, opts)
 	if err != nil {
@@ -48,11 +55,22 @@ func (j *job) into(ctx context.Context) error {
 			return err
 		}
 	}
-	// In a new bucket, asking whether each name is free would double the requests.
-	blind := present.Empty && j.target.Traits().Remote && !j.anyAstray && !j.merges()
-	workers := max(copiers, j.target.Traits().Parallelism)
-	if err := j.walk(ctx, "copy", workers, func(ctx context.Context, f file) error { return j.copy(ctx, f, blind) }); err != nil {
+	var damaged atomic.Int64
+	err = j.walk(ctx, "copy", max(copiers, j.target.Traits().Parallelism), func(ctx context.Context, f file) error {
+		err := j.copy(ctx, f, present.Empty)
+		if errors.Is(err, flatfs.ErrMismatch) {
+			damaged.Add(1)
+			j.note(f.path, "does not match its hash, and is not uploaded")
+			return nil
+		}
 		return err
+	})
+	if err != nil {
+		return err
+	}
+	if n := damaged.Load(); n > 0 { // without them, readers would see only part of the store
+		return fmt.Errorf("%w: %d in %s; the rest are uploaded, so `casl repair` that store, and run this again",
+			flatfs.ErrCorrupt, n, j.source.Location(""))
 	}
 	return j.reopen(ctx)
 }
@@ -76,15 +94,18 @@ func (j *job) merges() bool {
 	return j.from.Format == flatfs.Flat || j.from.Format == flatfs.CASL && (j.To.Format == flatfs.FlatFS || len(j.plan.codecs) > 0)
 }
 
-func (j *job) copy(ctx context.Context, f file, blind bool) error {
+func (j *job) copy(ctx context.Context, f file, targetIsNew bool) error {
 	if err := j.recordCodecs(ctx, f.codecs); err != nil {
 		return err
 	}
 	for _, name := range f.names {
 		var err error
-		if blind {
-			err = upkeep.Copy(ctx, j.source, f.path, j.target, name)
-		} else if err = j.shelf.Add(ctx, j.source, f.path, name); errors.Is(err, backend.ErrExists) {
+		if j.target.Traits().Remote {
+			err = j.upload(ctx, f, name, targetIsNew)
+		} else {
+			err = j.shelf.Add(ctx, j.source, f.path, name)
+		}
+		if errors.Is(err, backend.ErrExists) {
 			err = j.improve(ctx, f, name)
 		}
 		if errors.Is(err, backend.ErrNotFound) { // deleted since it was listed
@@ -97,11 +118,24 @@ func (j *job) copy(ctx context.Context, f file, blind bool) error {
 	return nil
 }
 
+// upload hashes a block on its way, since a bucket may be served as it is.
+func (j *job) upload(ctx context.Context, f file, name string, targetIsNew bool) error {
+	if !targetIsNew { // in a new one, asking would only double the requests
+		if _, err := j.target.Stat(ctx, name); !errors.Is(err, backend.ErrNotFound) {
+			return cmp.Or(err, backend.ErrExists)
+		}
+	}
+	if j.SkipVerify {
+		f.cid = cid.Undef
+	}
+	return upkeep.Copy(ctx, j.source, f.path, j.target, name, f.cid)
+}
+
 // improve replaces a file of the target's that is damaged where the source's is
 // not, or that holds an older value of a key that is no multihash.
 func (j *job) improve(ctx context.Context, f file, name string) error {
 	if !f.cid.Defined() {
-		return upkeep.Copy(ctx, j.source, f.path, j.target, name)
+		return upkeep.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
 	}
 	if !f.astray && !j.merges() {
 		ours, err := j.source.Stat(ctx, f.path)
@@ -121,5 +155,5 @@ func (j *job) improve(ctx context.Context, f file, name string) error {
 	if _, err := j.shelf.Preserve(ctx, name); err != nil {
 		return err
 	}
-	return upkeep.Copy(ctx, j.source, f.path, j.target, name)
+	return upkeep.Copy(ctx, j.source, f.path, j.target, name, f.cid)
 }

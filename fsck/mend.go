@@ -145,16 +145,16 @@ func (r *repair) restore(ctx context.Context, lost *losses, c cid.Cid, size int6
 	if files == nil {
 		return nil
 	}
-	write, discard, err := r.receive(ctx, c, size, content)
+	value, err := r.receive(ctx, c, size, content)
+	defer value.Discard()
 	if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
 		lost.add(files...)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer discard()
 	for _, f := range files {
-		aside, err := r.replace(ctx, f, write)
+		aside, err := r.replace(ctx, f, value)
 		if err != nil && f.Kind == Unreadable {
 			lost.add(f)
 			continue
@@ -167,28 +167,18 @@ func (r *repair) restore(ctx context.Context, lost *losses, c cid.Cid, size int6
 }
 
 // receive takes a copy in, and checks it.
-func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.Reader) (write backend.Write, discard func(), err error) {
+func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.Reader) (value upkeep.Value, err error) {
 	if r.DryRun {
-		return write, func() {}, flatfs.Verify(c, content)
+		return value, flatfs.Verify(c, content)
 	}
-	if write, discard, err = upkeep.Prepare(ctx, r.backend, content, size); err != nil {
-		return write, nil, err
+	if value, err = upkeep.Receive(ctx, r.backend, content, size); err != nil {
+		return upkeep.Value{}, err
 	}
-	if write.Staged == nil {
-		return write, discard, flatfs.Verify(c, bytes.NewReader(write.Data))
-	}
-	staged, err := write.Staged.Open()
-	if err == nil {
-		err = errors.Join(flatfs.Verify(c, staged), staged.Close())
-	}
-	if err != nil {
-		discard()
-	}
-	return write, discard, err
+	return value, value.Verify(c)
 }
 
 // replace writes over a block's file, once its old bytes are safe in the quarantine.
-func (r *repair) replace(ctx context.Context, f Finding, write backend.Write) (aside string, err error) {
+func (r *repair) replace(ctx context.Context, f Finding, value upkeep.Value) (aside string, err error) {
 	home, err := r.layout.Path(f.CID)
 	if err != nil || r.DryRun {
 		return "", err
@@ -202,8 +192,7 @@ func (r *repair) replace(ctx context.Context, f Finding, write backend.Write) (a
 	if err != nil {
 		return "", err
 	}
-	write.Paths = []string{home}
-	return aside, r.shelf.Unblocked(ctx, home, func() error { return r.backend.Write(ctx, []backend.Write{write}, backend.Now) })
+	return aside, r.shelf.Unblocked(ctx, home, func() error { return value.WriteTo(ctx, r.backend, home) })
 }
 
 // listLost comes before the files go, so that none goes unrecorded.
@@ -220,7 +209,7 @@ func (r *repair) listLost(ctx context.Context, old []byte, lost []Finding) error
 	case len(list) == 0:
 		return r.backend.Remove(ctx, []string{LostFile}, backend.Now)
 	}
-	return r.backend.Write(ctx, []backend.Write{{Paths: []string{LostFile}, Data: list}}, backend.Now)
+	return upkeep.Value{Data: list}.WriteTo(ctx, r.backend, LostFile)
 }
 
 func (r *repair) giveUp(ctx context.Context, lost []Finding) error {
@@ -239,7 +228,7 @@ func (r *repair) giveUp(ctx context.Context, lost []Finding) error {
 			action = Left
 		case inner[hashOf(f.CID)] && home == f.Path:
 			action = Held
-			aside, err = r.replace(ctx, f, backend.Write{Data: []byte(placeholder)})
+			aside, err = r.replace(ctx, f, upkeep.Value{Data: []byte(placeholder)})
 		case f.Kind == "":
 			return nil
 		default:

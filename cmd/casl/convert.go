@@ -25,6 +25,7 @@ func (a *app) convertCommand() *cobra.Command {
 	var (
 		flags layoutFlags
 		roots string
+		opts  convert.Options
 	)
 	command := &cobra.Command{
 		Use:   "convert --to casl|flatfs [DEST]",
@@ -44,7 +45,6 @@ names, and the rest are called raw. Every block is still found by any of its CID
   casl convert --to casl s3://bucket/prefix`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			var opts convert.Options
 			if !command.Flags().Changed("to") {
 				return errors.New("say which layout with --to casl or --to flatfs")
 			}
@@ -74,6 +74,7 @@ names, and the rest are called raw. Every block is still found by any of its CID
 	}
 	flags.register(command, "to", "")
 	command.Flags().StringVar(&roots, "roots", "", "a file of root CIDs (- for stdin), such as the output of \"ipfs pin ls\"")
+	command.Flags().BoolVar(&opts.SkipVerify, "no-verify", false, "upload to a bucket without hashing, for values that a wrapper has encrypted")
 	return a.reporting(command)
 }
 

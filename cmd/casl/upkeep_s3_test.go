@@ -48,6 +48,16 @@ func TestUpkeepInABucket(t *testing.T) {
 	convert(bucket, down, http.MethodGet, "flatfs", down.store)
 	convert(bucket, bucket, http.MethodGet, "flatfs")
 
+	second := local.at(server.URL())
+	folder.Write(folder.PathOf(large), strings.ToUpper(large))
+	local.exits(exitNo, "is not uploaded", "convert", "--to", "flatfs", second.store)
+	if got := server.Objects(second.store); len(got) != 41 || slices.Contains(got, folder.PathOf(large)) {
+		t.Fatalf("want CONVERTING and the healthy blocks, got %v", got)
+	}
+	local.ok("repair", "--from", bucket.store)
+	local.ok("convert", "--to", "flatfs", second.store)
+	second.ok("verify")
+
 	server.Put(bucket.store+"/"+folder.PathOf(large), "flipped")
 	server.Put(bucket.store+"/"+folder.PathOf(storetest.Block(0)), "")
 	server.Put(bucket.store+"/ZZ/"+path.Base(folder.PathOf("wandered")), "wandered")

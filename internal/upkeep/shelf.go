@@ -14,16 +14,12 @@ import (
 
 	"github.com/ipfs/go-cid"
 
-	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 )
 
 // QuarantineFolder holds what was taken out of a store. go-ds-flatfs, like our
 // own listings, skips folders whose names start with a dot.
 const QuarantineFolder = ".quarantine"
-
-// inMemory is the largest file that is written without being staged.
-const inMemory = 512 << 10
 
 // Shelf rearranges the files of a back end, and at no moment leaves their bytes
 // without a name. It is safe for concurrent use.
@@ -164,7 +160,7 @@ func (s *Shelf) add(ctx context.Context, source backend.Backend, from, to string
 	if err := s.vacant(ctx, to); err != nil {
 		return err
 	}
-	return Copy(ctx, source, from, s.Backend, to)
+	return Copy(ctx, source, from, s.Backend, to, cid.Undef)
 }
 
 func (s *Shelf) vacant(ctx context.Context, path string) error {
@@ -178,7 +174,7 @@ func (s *Shelf) vacant(ctx context.Context, path string) error {
 }
 
 func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
-	if err := Copy(ctx, s.Backend, from, s.Backend, to); err != nil {
+	if err := Copy(ctx, s.Backend, from, s.Backend, to, cid.Undef); err != nil {
 		return err
 	}
 	return s.Backend.Remove(ctx, []string{from}, backend.Soon)
@@ -199,49 +195,4 @@ func (s *Shelf) sameBytes(ctx context.Context, a, b string) (bool, error) {
 		sums[i] = sum.Sum(nil)
 	}
 	return bytes.Equal(sums[0], sums[1]), nil
-}
-
-// Copy durably copies a file as it is, over whatever file has the name.
-func Copy(ctx context.Context, source backend.Backend, from string, target backend.Backend, to string) error {
-	file, err := source.Open(ctx, from)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	write, discard, err := Prepare(ctx, target, file, file.Size())
-	if err != nil {
-		return fmt.Errorf("copy %s: %w", source.Location(from), err)
-	}
-	defer discard()
-	write.Paths = []string{to}
-	return target.Write(ctx, []backend.Write{write}, backend.Now)
-}
-
-// Prepare takes in a value of a known size, in bounded memory, for a write that
-// is durable at once. The caller sets its paths.
-func Prepare(ctx context.Context, b backend.Backend, r io.Reader, size int64) (write backend.Write, discard func(), err error) {
-	if size <= inMemory {
-		write.Data = make([]byte, size)
-		_, err = io.ReadFull(r, write.Data)
-		return write, func() {}, err
-	}
-	if write.Staged, err = b.Stage(ctx, r, false); err != nil {
-		return write, nil, err
-	}
-	return write, write.Staged.Discard, nil
-}
-
-// Codecs records each codec of a CASL store once. It is safe for concurrent use.
-type Codecs struct{ recorded sync.Map }
-
-// Record must come before the first name with the codec.
-func (c *Codecs) Record(ctx context.Context, b backend.Backend, codec uint64) error {
-	if _, done := c.recorded.Load(codec); done {
-		return nil
-	}
-	err := flatfs.RecordCodec(ctx, b, codec)
-	if err == nil {
-		c.recorded.Store(codec, true)
-	}
-	return err
 }
