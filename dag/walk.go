@@ -52,13 +52,18 @@ func readLinks(ctx context.Context, blocks Getter, c cid.Cid) linked {
 	if linkless(c.Type()) {
 		return linked{}
 	}
-	data, ok := inlined(c)
-	if !ok {
-		var err error
-		if data, err = blocks.Get(ctx, c); err != nil {
-			return linked{err: err}
-		}
+	data, err := getBlock(ctx, blocks, c)
+	if err != nil {
+		return linked{err: err}
 	}
 	links, err := Links(c.Type(), data)
 	return linked{links, err}
+}
+
+// ignoreDamage is a visit function that stops only if the store cannot be reached.
+func ignoreDamage(_ cid.Cid, err error) error {
+	if IsDamage(err) {
+		return nil
+	}
+	return err
 }

@@ -1,0 +1,292 @@
+package dag
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+)
+
+// A few blocks can describe more entries, or more depth, than any disk holds.
+const (
+	maxEntries = 100_000_000
+	// maxDepth is of folders, each of which is held open.
+	maxDepth = 512
+)
+
+var (
+	// ErrIncomplete ends an extraction that has left something out.
+	ErrIncomplete = errors.New("not everything was extracted")
+	// ErrUnsafeName reports an entry whose name is not that of one file in its folder.
+	ErrUnsafeName = errors.New("unsafe name")
+)
+
+// ExtractOptions configures [Extract].
+type ExtractOptions struct {
+	// Overwrite replaces files and symbolic links that are in the way, but never folders.
+	Overwrite bool
+	// Problem, if set, is told of each thing left out, on the caller's goroutine.
+	// The error matches [fs.ErrExist] or [ErrUnsafeName], is a [*BlockError], or
+	// is the file system's refusal of that one entry.
+	Problem func(path string, err error)
+	// Progress counts bytes written.
+	Progress Progress
+}
+
+// Extract writes a UnixFS file, folder or symbolic link to the path target. A
+// folder that is already there is merged with. Nothing is written outside the
+// target, or through a symbolic link.
+//
+// It goes on past missing and damaged blocks, and then fails with [ErrIncomplete].
+// A file that has gaps is kept with zeros in them, under its name plus ".partial".
+func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target string, opts ExtractOptions) error {
+	if target == "" {
+		return errors.New("the path to extract to is empty")
+	}
+	top := loadNode(ctx, store, root)
+	defer top.close()
+	if top.err != nil {
+		return top.err
+	}
+	if top.isFolder() {
+		if err := checkEntryCount(ctx, store, root); err != nil {
+			return err
+		}
+	}
+	e := &extraction{store: store, ExtractOptions: opts}
+	defer func() {
+		for _, folder := range e.open {
+			_ = folder.root.Close()
+		}
+	}()
+	first, err := e.start(ctx, top, target)
+	if err == nil {
+		err = traversal[entry, node]{
+			workers: parallelism(store),
+			cheap:   entry.ends,
+			load:    func(ctx context.Context, item entry) node { return item.load(ctx, store) },
+			visit:   func(item entry, n node) ([]entry, error) { return e.visit(ctx, item, n) },
+			release: node.close,
+		}.run(ctx, first)
+	}
+	if err == nil && e.incomplete {
+		return ErrIncomplete
+	}
+	return err
+}
+
+// entry is a step through a tree: a name in the innermost open folder, a
+// further shard of that folder, or, with no CID, its end.
+type entry struct {
+	cid   cid.Cid
+	name  string
+	shard bool
+}
+
+func (e entry) ends() bool { return !e.cid.Defined() }
+
+func (e entry) load(ctx context.Context, store *flatfs.Store) node {
+	if e.ends() {
+		return node{}
+	}
+	return loadNode(ctx, store, e.cid)
+}
+
+func (n node) isFolder() bool { return n.kind == kindFolder || n.kind == kindShard }
+
+func (n node) steps() []entry {
+	steps := make([]entry, len(n.entries), len(n.entries)+1)
+	for i, link := range n.entries {
+		steps[i] = entry{cid: link.Cid, name: link.Name, shard: n.kind == kindShard && link.Name == ""}
+	}
+	return steps
+}
+
+// checkEntryCount counts a tree's entries, reading each shared folder only once.
+func checkEntryCount(ctx context.Context, store *flatfs.Store, root cid.Cid) error {
+	type openFolder struct {
+		cid    cid.Cid
+		before int64
+	}
+	var (
+		open   []openFolder
+		total  int64
+		within = map[cid.Cid]int64{}
+	)
+	unread := func(item entry) bool {
+		return item.ends() || item.cid.Type() != cid.DagProtobuf
+	}
+	return traversal[entry, node]{
+		workers: parallelism(store),
+		cheap:   unread,
+		load: func(ctx context.Context, item entry) node {
+			if unread(item) {
+				return node{}
+			}
+			return item.load(ctx, store) // in memory, so nothing to close
+		},
+		visit: func(item entry, n node) ([]entry, error) {
+			if item.ends() {
+				last := open[len(open)-1]
+				within[last.cid], open = total-last.before, open[:len(open)-1]
+				return nil, nil
+			}
+			count, known := within[item.cid]
+			if total += 1 + count; total > maxEntries {
+				return nil, fmt.Errorf("%s unfolds to more than %d files and folders; extract a part of it", root, maxEntries)
+			}
+			if known || !n.isFolder() {
+				return nil, nil
+			}
+			open = append(open, openFolder{item.cid, total})
+			return append(n.steps(), entry{}), nil
+		},
+	}.run(ctx, []entry{{cid: root}})
+}
+
+type extraction struct {
+	ExtractOptions
+	store *flatfs.Store
+	// open is the path from the target to the folder being filled.
+	open       []*outputFolder
+	incomplete bool
+}
+
+func (e *extraction) problem(path string, err error) {
+	e.incomplete = true
+	if e.Problem != nil {
+		e.Problem(path, err)
+	}
+}
+
+// start makes the target, and returns the steps that fill it.
+func (e *extraction) start(ctx context.Context, top node, target string) ([]entry, error) {
+	if info, err := os.Lstat(target); err == nil && info.IsDir() {
+		if !top.isFolder() {
+			return nil, fmt.Errorf("%s is a folder; give the path of the file to create", target)
+		}
+		folder, err := openOutputFolder(target)
+		if err != nil {
+			return nil, err
+		}
+		return e.enter(folder, top), nil
+	}
+	parentPath, name := filepath.Split(strings.TrimRight(target, "/"+string(os.PathSeparator)))
+	if parentPath == "" {
+		parentPath = "."
+	}
+	if err := os.MkdirAll(parentPath, 0o777); err != nil {
+		return nil, err
+	}
+	parent, err := openOutputFolder(parentPath)
+	if err != nil {
+		return nil, err
+	}
+	e.open = append(e.open, parent)
+	return e.create(ctx, parent, name, top)
+}
+
+func (e *extraction) enter(folder *outputFolder, n node) []entry {
+	e.open = append(e.open, folder)
+	return append(n.steps(), entry{})
+}
+
+func (e *extraction) visit(ctx context.Context, item entry, n node) ([]entry, error) {
+	folder := e.open[len(e.open)-1]
+	switch {
+	case item.ends():
+		e.open = e.open[:len(e.open)-1]
+		return nil, folder.finish()
+	case n.err != nil && !unreadable(n.err):
+		return nil, n.err
+	case item.shard && n.err == nil && n.kind == kindShard:
+		return n.steps(), nil
+	case item.shard:
+		if n.err == nil {
+			n.err = blockError(item.cid, fmt.Errorf("%w: its parent says that it is a shard", ErrMalformed))
+		}
+		e.problem(folder.path, fmt.Errorf("some entries are lost: %w", n.err))
+		return nil, nil
+	}
+	if err := folder.claim(item.name); err != nil {
+		e.problem(folder.path, err)
+		return nil, nil
+	}
+	if n.err != nil {
+		e.problem(folder.pathOf(item.name), n.err)
+		return nil, nil
+	}
+	return e.create(ctx, folder, item.name, n)
+}
+
+// unreadable says that the fault is in the DAG, so that the rest is worth trying.
+func unreadable(err error) bool { return IsDamage(err) || errors.Is(err, ErrNotUnixFS) }
+
+// create makes one entry. It fails only where going on would be useless.
+func (e *extraction) create(ctx context.Context, parent *outputFolder, name string, n node) ([]entry, error) {
+	var refusal error
+	switch {
+	case n.kind == kindFile:
+		return nil, e.createFile(ctx, parent, name, n)
+	case n.kind == kindSymlink:
+		refusal = parent.symlink(name, n.target(), e.Overwrite)
+	case len(e.open) > maxDepth:
+		refusal = fmt.Errorf("it is more than %d folders deep", maxDepth)
+	default:
+		var folder *outputFolder
+		if folder, refusal = parent.folder(name, n, e.Overwrite); refusal == nil {
+			return e.enter(folder, n), nil
+		}
+	}
+	if refusal != nil {
+		e.problem(parent.pathOf(name), cause(refusal))
+	}
+	return nil, nil
+}
+
+func (e *extraction) createFile(ctx context.Context, parent *outputFolder, name string, n node) error {
+	path := parent.pathOf(name)
+	file, err := parent.file(name, n, e.Overwrite)
+	if err != nil {
+		e.problem(path, cause(err))
+		return nil
+	}
+	file.progress = e.Progress
+	reported := map[cid.Cid]bool{}
+	err = copyFile(ctx, e.store, n, file, func(offset, size int64, err error) error {
+		block, _ := errors.AsType[*BlockError](err)
+		if !unreadable(err) {
+			return err
+		}
+		if !reported[block.CID] {
+			reported[block.CID] = true
+			e.problem(path, fmt.Errorf("%d bytes are lost at byte %d: %w", size, offset, err))
+		}
+		return file.skip(size)
+	})
+	if err = file.close(err); err != nil {
+		return fmt.Errorf("%s: %w", path, cause(err))
+	}
+	if err := file.publish(); err != nil {
+		e.problem(parent.pathOf(file.finalName()), cause(err))
+	}
+	return nil
+}
+
+// cause drops the path from a file system's error: it is relative, or a temporary name.
+func cause(err error) error {
+	switch err := err.(type) { //nolint:errorlint // the outermost only
+	case *fs.PathError:
+		return err.Err
+	case *os.LinkError:
+		return err.Err
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package dag
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ipfs/go-cid"
+	"github.com/multiformats/go-multihash"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caslfs/flatfs"
+)
+
+// Imported is what a CAR held.
+type Imported struct {
+	Roots []cid.Cid
+	// Blocks and Bytes count what was stored, repeats included.
+	Blocks, Bytes int64
+	// Unverified counts the blocks whose hash function cannot be computed here.
+	Unverified int64
+	// Missing counts the blocks that the roots need and the store still lacks.
+	// CARs may be partial on purpose, but it is also the only sign of a CARv1
+	// that was cut between two blocks.
+	Missing int64
+}
+
+// Import stores the blocks of a CARv1 or CARv2, each verified, and returns once
+// they are durable. Identity blocks are checked and not stored. If the CAR is cut
+// short or damaged it fails with a [*CARError]; the blocks before that are stored.
+func Import(ctx context.Context, store *flatfs.Store, car *CARReader) (Imported, error) {
+	im := &importer{writer: newWriter(ctx, store), seen: newBlockSet()}
+	defer im.close()
+	im.group.SetLimit(hashers())
+	im.readAll(ctx, car)
+	_ = im.group.Wait()
+	if err := ctx.Err(); err != nil {
+		return Imported{}, err
+	}
+	if err := im.commit(); err != nil {
+		return Imported{}, err
+	}
+	result := Imported{Roots: car.Roots, Blocks: im.stored.Load(), Bytes: im.storedBytes.Load(), Unverified: im.unverified.Load()}
+	if failure := im.firstFailure.Load(); failure != nil {
+		return result, failure
+	}
+	err := Walk(ctx, store, car.Roots, parallelism(store), func(c cid.Cid, err error) error {
+		if err == nil && linkless(c.Type()) && !im.seen.hasHash(c) {
+			_, err = store.Size(ctx, c)
+		}
+		if errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) {
+			result.Missing++
+		} else if err != nil && !IsDamage(err) {
+			return err
+		}
+		return nil
+	})
+	return result, err
+}
+
+// parcel is a run of blocks on its way to a goroutine that hashes them.
+type parcel struct {
+	blocks []*CARBlock
+	used   int64
+	data   [1 << 20]byte
+}
+
+var parcels = sync.Pool{New: func() any { return new(parcel) }}
+
+type importer struct {
+	*writer
+	group errgroup.Group
+	seen  *blockSet
+
+	stored, storedBytes, unverified atomic.Int64
+	firstFailure                    atomic.Pointer[CARError]
+}
+
+// fail keeps the error that is earliest in the CAR, whichever is found first.
+func (im *importer) fail(block *CARBlock, err error) {
+	failure, ok := errors.AsType[*CARError](err)
+	if !ok {
+		failure = &CARError{Offset: block.Offset, Block: block.Number, Err: err}
+	}
+	for {
+		known := im.firstFailure.Load()
+		if known != nil && known.Block <= failure.Block || im.firstFailure.CompareAndSwap(known, failure) {
+			return
+		}
+	}
+}
+
+func (im *importer) readAll(ctx context.Context, car *CARReader) {
+	p := parcels.Get().(*parcel)
+	defer func() { im.send(ctx, p) }()
+	for im.firstFailure.Load() == nil && ctx.Err() == nil {
+		block, err := car.Next()
+		if err == io.EOF { //nolint:errorlint // a clean end is bare
+			return
+		}
+		switch {
+		case err != nil:
+		case block.Size > int64(len(p.data)):
+			err = im.storeBlock(block, block, func(batch *flatfs.Batch) error { return batch.PutBlockReader(ctx, block.CID, block) })
+		default:
+			if p.used+block.Size > int64(len(p.data)) || len(p.blocks) == groupSize {
+				im.send(ctx, p)
+				p = parcels.Get().(*parcel)
+			}
+			if _, err = io.ReadFull(block, p.data[p.used:p.used+block.Size]); err == nil {
+				p.blocks, p.used = append(p.blocks, block), p.used+block.Size
+			}
+		}
+		if err != nil {
+			im.fail(block, err)
+			return
+		}
+		im.seen.add(block.CID)
+	}
+}
+
+func (im *importer) send(ctx context.Context, p *parcel) {
+	im.group.Go(func() error {
+		rest := p.data[:]
+		for _, block := range p.blocks {
+			data := rest[:block.Size]
+			rest = rest[block.Size:]
+			put := func(batch *flatfs.Batch) error { return batch.PutBlock(ctx, block.CID, data) }
+			if err := im.storeBlock(block, bytes.NewReader(data), put); err != nil {
+				im.fail(block, err)
+				break
+			}
+		}
+		p.blocks, p.used = nil, 0
+		parcels.Put(p)
+		return nil
+	})
+}
+
+// storeBlock either reads content or runs put.
+func (im *importer) storeBlock(block *CARBlock, content io.Reader, put func(*flatfs.Batch) error) error {
+	prefix := block.CID.Prefix()
+	if prefix.MhType == multihash.IDENTITY {
+		return flatfs.Verify(block.CID, content)
+	}
+	if err := im.put(block.Size, put); err != nil {
+		return err
+	}
+	im.stored.Add(1)
+	im.storedBytes.Add(block.Size)
+	usual := prefix.MhType == multihash.SHA2_256 && prefix.MhLength == sha256.Size
+	if !usual && errors.Is(flatfs.Verify(block.CID, bytes.NewReader(nil)), flatfs.ErrUnverifiable) {
+		im.unverified.Add(1)
+	}
+	return nil
+}
