@@ -36,7 +36,8 @@ func inlined(c cid.Cid) (data []byte, ok bool) {
 }
 
 // Links lists the CIDs in a block of the given codec, in order and with repeats.
-// It fails with [ErrUnknownCodec] or [ErrMalformed]. Maps and lists may nest 1,024 deep.
+// It fails with [ErrUnknownCodec] or [ErrMalformed]. The decoders take maps and lists
+// 1,024 deep, and no integer below -2^63 or, in dag-json, above 2^63-1.
 func Links(codec uint64, data []byte) ([]cid.Cid, error) {
 	var (
 		found linkCollector
@@ -57,7 +58,7 @@ func Links(codec uint64, data []byte) ([]cid.Cid, error) {
 	}
 	if err != nil {
 		// Not wrapped: a decoder's io.EOF must not pass for the end of a stream.
-		return nil, fmt.Errorf("%w: not valid %s: %s", ErrMalformed, codecName(codec), err.Error())
+		return nil, fmt.Errorf("%w: cannot decode it as %s: %s", ErrMalformed, codecName(codec), err.Error())
 	}
 	return found.links, nil
 }
