@@ -12,7 +12,6 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/parallel"
 )
 
 const (
@@ -47,9 +46,7 @@ type batchState struct {
 }
 
 type batchOp struct {
-	id     blockID
-	codecs []uint64
-	value
+	pendingPut
 	deletes bool
 }
 
@@ -98,7 +95,7 @@ func (b *Batch) delete(id blockID) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.add(&batchOp{id: id, deletes: true})
+	return b.add(&batchOp{pendingPut{id: id}, true})
 }
 
 // watchedReader tells a source's failure from the back end's.
@@ -132,10 +129,7 @@ func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
 	if err := b.store.writable(); err != nil {
 		return err
 	}
-	op := &batchOp{id: id, value: v}
-	if id.hasCodec {
-		op.codecs = []uint64{id.codec}
-	}
+	op := &batchOp{pendingPut: newPendingPut(id, v)}
 	if v.staged == nil {
 		if kept, err := b.keepInMemory(op); kept || err != nil {
 			return err
@@ -204,14 +198,14 @@ func (b *Batch) Commit(ctx context.Context) error {
 	}
 	s := b.store
 	var (
-		puts    []*batchOp
+		puts    = make([]pendingPut, 0, len(b.ops))
 		deletes []blockID
 	)
 	for _, op := range b.ops {
 		if op.deletes {
 			deletes = append(deletes, op.id)
 		} else {
-			puts = append(puts, op)
+			puts = append(puts, op.pendingPut)
 		}
 	}
 	if len(deletes) > 0 { // first, as they may make the room that the puts need
@@ -222,19 +216,7 @@ func (b *Batch) Commit(ctx context.Context) error {
 			return err
 		}
 	}
-	planners := s.traits.Parallelism
-	if s.codecs == nil { // FlatFS has no names to look for
-		planners = 1
-	}
-	writes := make([]backend.Write, len(puts))
-	err := parallel.Each(len(puts), planners, func(i int) (err error) {
-		writes[i], err = s.plan(ctx, puts[i].id, puts[i].codecs, puts[i].value)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return s.backend.Write(ctx, writes, s.durability)
+	return s.write(ctx, puts)
 }
 
 // Discard empties the batch.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ipfs/go-cid"
 
@@ -48,13 +49,15 @@ func (s *Store) Files(ctx context.Context) iter.Seq2[BlockInfo, error] {
 	}
 }
 
-// Blocks is All with each multihash once, under one of its codecs.
+// Blocks is All with each multihash once, under one of its codecs. A CASL block
+// that is put under several during the listing may come twice.
 func (s *Store) Blocks(ctx context.Context) iter.Seq2[cid.Cid, error] {
 	return func(yield func(cid.Cid, error) bool) {
+		began := time.Now()
 		for page, err := range s.pages(ctx, false) {
 			more := true
 			if err == nil {
-				err = s.eachBlockIn(ctx, page, func(id blockID, _ backend.Entry) {
+				err = s.eachBlockIn(ctx, began, page, func(id blockID, _ backend.Entry) {
 					more = more && (id.hash == nil || yield(id.cid(), nil))
 				})
 			}
@@ -111,15 +114,15 @@ func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry)
 
 // eachBlockIn visits the files that are their block's first name, in the order
 // of the known codecs. That lists each multihash once without remembering any.
-func (s *Store) eachBlockIn(ctx context.Context, page backend.Page, visit func(blockID, backend.Entry)) error {
-	neighbours := folderIndex{page: page}
+func (s *Store) eachBlockIn(ctx context.Context, began time.Time, page backend.Page, visit func(blockID, backend.Entry)) error {
+	neighbours := folderIndex{began: began, page: page}
 	var failure error
 	err := s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
 		if id.codec != cid.Raw {
 			known := s.codecs.list()
 			for _, path := range s.namesUnder(id, known[:slices.Index(known, id.codec)], nil) {
 				var earlier bool
-				if earlier, failure = neighbours.has(ctx, s.backend, path); earlier || failure != nil {
+				if earlier, failure = neighbours.lists(ctx, s.backend, path); earlier || failure != nil {
 					return failure == nil
 				}
 			}
@@ -132,14 +135,19 @@ func (s *Store) eachBlockIn(ctx context.Context, page backend.Page, visit func(b
 
 // folderIndex answers from a page where it can, and asks the back end otherwise.
 type folderIndex struct {
+	began time.Time // when the listing did
 	page  backend.Page
 	files map[string]bool
 }
 
-func (f *folderIndex) has(ctx context.Context, b backend.Backend, path string) (bool, error) {
+// lists says whether the listing has a file, in this page or another.
+func (f *folderIndex) lists(ctx context.Context, b backend.Backend, path string) (bool, error) {
 	folder, name, _ := strings.Cut(path, "/")
 	if folder != f.page.Folder || !f.page.Complete {
-		_, err := b.Stat(ctx, path)
+		info, err := b.Stat(ctx, path)
+		if err == nil && info.ModTime.After(f.began) && !info.ModTime.After(time.Now()) {
+			return false, nil // it may have come after its folder was read
+		}
 		return present(notFound(err))
 	}
 	if f.files == nil {

@@ -18,6 +18,16 @@ const nameLockCount = 1024
 
 func nameLockIndex(id blockID) int { return int(crc32.ChecksumIEEE(id.hash) % nameLockCount) }
 
+// nameLockIndexes gives the one order in which several locks may be taken.
+func nameLockIndexes(ids []blockID) []int {
+	indexes := make([]int, len(ids))
+	for i, id := range ids {
+		indexes[i] = nameLockIndex(id)
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes)
+}
+
 // find calls use on a block's names until one is neither absent nor corrupt.
 // Damage outranks absence, so that it is never taken for "not found".
 func (s *Store) find(ctx context.Context, id blockID, use func(path string) error) error {
@@ -102,12 +112,42 @@ func (s *Store) existing(ctx context.Context, paths []string) ([]string, error) 
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), err
 }
 
-// namesToWrite is the names that a block has, which a put renews or heals, and
-// its names under the given codecs. With none given, a new block is called raw.
-func (s *Store) namesToWrite(ctx context.Context, id blockID, codecs []uint64) ([]string, error) {
-	if s.codecs == nil {
-		return []string{s.layout.pathOf(id)}, nil
+// writeAllNames fills in the names of a CASL store's writes, and makes them.
+func (s *Store) writeAllNames(ctx context.Context, puts []pendingPut, writes []backend.Write) error {
+	if slices.ContainsFunc(puts, s.needsEveryName) {
+		if err := s.codecs.refresh(ctx); err != nil {
+			return err
+		}
 	}
+	err := parallel.Each(len(puts), s.traits.Parallelism, func(i int) (err error) {
+		writes[i].Paths, err = s.namesToWrite(ctx, puts[i])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// A delete between two names of one put would see the block come back.
+	var severalNames []blockID
+	for i, write := range writes {
+		if len(write.Paths) > 1 {
+			severalNames = append(severalNames, puts[i].id)
+		}
+	}
+	for _, index := range nameLockIndexes(severalNames) {
+		s.nameLocks[index].RLock()
+		defer s.nameLocks[index].RUnlock()
+	}
+	return s.backend.Write(ctx, writes, s.durability)
+}
+
+// needsEveryName says that a put is wrong if it overlooks a name: it would add a
+// needless raw one, or leave an older value under it.
+func (s *Store) needsEveryName(put pendingPut) bool { return len(put.codecs) == 0 || s.opaque(put.id) }
+
+// namesToWrite is the names that a block has, which a put renews or heals, and
+// its names under the put's codecs. With no codec, a new block is called raw.
+func (s *Store) namesToWrite(ctx context.Context, put pendingPut) ([]string, error) {
+	id, codecs := put.id, put.codecs
 	for _, codec := range codecs {
 		if err := s.codecs.record(ctx, codec); err != nil {
 			return nil, err
@@ -118,7 +158,7 @@ func (s *Store) namesToWrite(ctx context.Context, id blockID, codecs []uint64) (
 		codecs = commonCodecs[:1]
 	}
 	wanted := s.namesUnder(id, codecs, nil)
-	if s.traits.Remote && !byKey && s.verifies { // there is nothing to share, and no other value to replace
+	if s.traits.Remote && !s.needsEveryName(put) { // there is no storage to share
 		return wanted, nil
 	}
 	present, err := s.existing(ctx, s.namesUnder(id, s.codecs.list(), codecs))
@@ -153,12 +193,7 @@ func (s *Store) remove(ctx context.Context, ids []blockID, when backend.Durabili
 
 // removeAllNames holds the blocks' locks, so that no lookup sees some names gone.
 func (s *Store) removeAllNames(ctx context.Context, ids []blockID) error {
-	locks := make([]int, len(ids))
-	for i, id := range ids {
-		locks[i] = nameLockIndex(id)
-	}
-	slices.Sort(locks)
-	for _, index := range slices.Compact(locks) {
+	for _, index := range nameLockIndexes(ids) {
 		s.nameLocks[index].Lock()
 		defer s.nameLocks[index].Unlock()
 	}

@@ -72,6 +72,7 @@ func diagnose(text string, original error) error {
 		} else if len(text) != 46 {
 			return fmt.Errorf("a CIDv0 has 46 characters, and this has %d", len(text))
 		}
+		return errors.New("it starts like a CIDv0, but holds no sha2-256 digest")
 	case strings.HasPrefix(strings.ToLower(text), "qm"):
 		return errors.New("a CIDv0 starts with Qm, and its letter case must be kept")
 	case text[0] == 'b' || text[0] == 'B':
@@ -163,6 +164,11 @@ func parseReference(text string) (c cid.Cid, below string, err error) {
 	default:
 		if c, err := decodeCID(first); err == nil {
 			return c, rest, nil
+		}
+		if strings.Contains(strings.Trim(first, "."), ".") && !strings.HasPrefix(text, "/") { // a URL as an address bar shows it
+			if c, below, err := parseURL("https", text); err == nil {
+				return c, below, nil
+			}
 		}
 	}
 	c, fileErr := parseFileName(text[strings.LastIndexAny(text, `/\`)+1:])

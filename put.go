@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 
 	"github.com/ipfs/go-cid"
 	"github.com/multiformats/go-multihash"
@@ -213,21 +214,38 @@ func (s *Store) stage(ctx context.Context, r io.Reader, opaque bool) (backend.St
 
 func (s *Store) accept(ctx context.Context, id blockID, v value) error {
 	defer v.discard()
-	var codecs []uint64
-	if id.hasCodec {
-		codecs = []uint64{id.codec}
-	}
-	write, err := s.plan(ctx, id, codecs, v)
-	if err != nil {
-		return err
-	}
-	return s.backend.Write(ctx, []backend.Write{write}, s.durability)
+	return s.write(ctx, []pendingPut{newPendingPut(id, v)})
 }
 
-func (s *Store) plan(ctx context.Context, id blockID, codecs []uint64, v value) (backend.Write, error) {
-	if err := s.writable(); err != nil {
-		return backend.Write{}, err
+// pendingPut is a checked value, and the codecs that it was put under.
+type pendingPut struct {
+	id     blockID
+	codecs []uint64
+	value
+}
+
+func newPendingPut(id blockID, v value) pendingPut {
+	put := pendingPut{id: id, value: v}
+	if id.hasCodec {
+		put.codecs = []uint64{id.codec}
 	}
-	paths, err := s.namesToWrite(ctx, id, codecs)
-	return backend.Write{Paths: paths, Data: v.data, Staged: v.staged, Opaque: s.opaque(id)}, err
+	return put
+}
+
+// write stores blocks that all differ.
+func (s *Store) write(ctx context.Context, puts []pendingPut) error {
+	if err := s.writable(); err != nil {
+		return err
+	}
+	writes := make([]backend.Write, len(puts))
+	for i, put := range puts {
+		writes[i] = backend.Write{Data: put.data, Staged: put.staged, Opaque: s.opaque(put.id)}
+		if s.codecs == nil {
+			writes[i].Paths = []string{s.layout.pathOf(put.id)}
+		}
+	}
+	if s.codecs == nil {
+		return s.backend.Write(ctx, writes, s.durability)
+	}
+	return s.writeAllNames(ctx, slices.Clone(puts), writes) // the copy keeps FlatFS's puts off the heap
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/query"
@@ -75,11 +76,12 @@ func (c *cursor) list(overlay map[string]*batchOp) error {
 	if err := c.send(own); err != nil {
 		return err
 	}
+	began := time.Now()
 	for page, err := range c.store.pages(c.ctx, c.query.KeysOnly && c.query.ReturnsSizes) {
 		if err != nil {
 			return err
 		}
-		keys, err := c.keysIn(page)
+		keys, err := c.keysIn(began, page)
 		if err != nil {
 			return err
 		}
@@ -104,14 +106,14 @@ func (c *cursor) send(keys []listed) error {
 	}
 }
 
-func (c *cursor) keysIn(page backend.Page) ([]listed, error) {
+func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
 	var (
 		keys = make([]listed, 0, len(page.Entries))
 		text strings.Builder // the keys are cut from one allocation
 		buf  = make([]byte, 0, maxNameLength)
 	)
 	text.Grow(len(page.Entries) * (1 + daslKeyLength))
-	err := c.store.eachBlockIn(c.ctx, page, func(id blockID, entry backend.Entry) {
+	err := c.store.eachBlockIn(c.ctx, began, page, func(id blockID, entry backend.Entry) {
 		start := text.Len()
 		text.WriteByte('/')
 		if id.key != "" {

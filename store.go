@@ -34,7 +34,8 @@ type Store struct {
 	verified verifiedMemory
 	damaged  damageMemory
 
-	// codecs is nil, and nameLocks are unused, in FlatFS.
+	// codecs is nil, and nameLocks are unused, in FlatFS. A delete holds a block's
+	// lock alone; lookups, and puts of several names, share it.
 	codecs    *codecSet
 	nameLocks [nameLockCount]sync.RWMutex
 }
