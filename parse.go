@@ -79,8 +79,10 @@ func diagnose(text string, original error) error {
 		if err := strayCharacter("base32", upperAlphabet+lowerAlphabet); err != nil {
 			return err
 		}
-		// A length that no bytes encode to loses its last digits here, and shows as too short.
 		binaryCID, _ := lowerBase32.appendCanonical(nil, strings.ToLower(text[1:]))
+		if 5*len(text[1:])%8 >= 5 { // a whole digit is left over
+			original = errors.New("it has a character too many or too few")
+		}
 		return diagnoseBytes(binaryCID, original)
 	}
 	_, binaryCID, err := multibase.Decode(text)

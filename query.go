@@ -61,6 +61,8 @@ func runQuery(ctx context.Context, s *Store, q query.Query, batch *Batch) query.
 		Next: c.next,
 		Close: func() error {
 			cancel()
+			for range c.pages { // until the lister has ended
+			}
 			return nil
 		},
 	}))

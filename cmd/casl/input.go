@@ -92,10 +92,21 @@ func parseListLine(line string) (cid.Cid, error) {
 		}
 	}
 	// Dropping a second CID without a word could cost a root its blocks.
-	if err == nil && len(words) > 1 {
-		if _, err := flatfs.DecodeCID(words[1]); err == nil {
-			return cid.Undef, errors.New("there are several CIDs on the line; want one a line")
-		}
+	if err == nil && len(words) > 1 && namesAnotherBlock(words[1:], c) {
+		return cid.Undef, errors.New("there are several CIDs on the line; want one a line")
 	}
 	return c, err
+}
+
+func namesAnotherBlock(words []string, first cid.Cid) bool {
+	const shortestCID = 32 // a shorter word that parses is an ordinary one
+	for _, word := range words {
+		if word[0] == '#' || word == "through" { // as in "CID indirect through ROOT"
+			break
+		}
+		if c, err := flatfs.ParseCID(word); err == nil && len(word) >= shortestCID && flatfs.Key(c) != flatfs.Key(first) {
+			return true
+		}
+	}
+	return false
 }
