@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
 )
@@ -62,10 +63,14 @@ func TestS3ReadingCommandsOnlyRead(t *testing.T) {
 		}
 		return nil
 	})
-	for _, args := range [][]string{{"get", block}, {"has", block}, {"path", block}, {"ls"}, {"stat"}, {"verify"}} {
-		c.ok(args...)
+	for _, args := range [][]string{
+		{"get", block}, {"has", block}, {"path", block}, {"ls"}, {"stat"}, {"verify"},
+		{"cat", block}, {"roots"}, {"gc", block}, {"export", "-o", filepath.Join(t.TempDir(), "car"), block},
+		{"extract", "-o", filepath.Join(t.TempDir(), "out"), block},
+	} {
 		c.at(server.URL()).exits(exitFailure, "no store at s3://", args...)
 		c.at("s3://no-such-bucket/blocks").exits(exitFailure, "the bucket does not exist", args...)
+		c.ok(args...)
 	}
 	if proxy.Inject(nil); changes != nil {
 		t.Errorf("made the requests %q", changes)
@@ -128,6 +133,45 @@ func TestS3StoresSurviveRclone(t *testing.T) {
 			if _, err := os.Stat(filepath.Join(back.store, path)); err != nil {
 				t.Error(err)
 			}
+		}
+	}
+}
+
+func TestS3FilesCARsAndGC(t *testing.T) {
+	server := s3test.Start(t)
+	text := strings.Repeat("0123456789", 300<<10) // several chunks
+	folder := filepath.Dir(scratchFile(t, "file", text))
+	for _, layout := range []string{"casl", "flatfs"} {
+		first, second := cli{t: t, store: server.URL()}, cli{t: t, store: server.VersionedURL()}
+		first.ok("init", "--layout", layout)
+		second.ok("init", "--layout", layout)
+		root := first.ok("add", folder)
+		if got := first.ok("roots"); !strings.HasPrefix(got, root+"\t") || strings.Contains(got, "\n") {
+			t.Errorf("the roots are %q, want %s", got, root)
+		}
+		car, out := filepath.Join(t.TempDir(), "car"), filepath.Join(t.TempDir(), "out")
+		first.ok("export", "-o", car, root)
+		second.ok("import", car)
+		second.ok("extract", "-o", out, root)
+		if extracted, err := os.ReadFile(filepath.Join(out, "file")); err != nil || string(extracted) != text {
+			t.Errorf("the extracted file differs: %v", err)
+		}
+
+		garbage := first.put("garbage")
+		second.put("garbage")
+		first.ok("gc", root)
+		first.exits(exitFailure, "versioning", "gc", "--delete", "--grace", "0", root)
+		first.ok("has", garbage)
+		second.ok("gc", "--delete", root)
+		second.ok("has", garbage)
+		for start := time.Now(); second.run("has", garbage).status != exitNo; time.Sleep(200 * time.Millisecond) {
+			if time.Since(start) > 20*time.Second { // S3 counts whole seconds, so gc allows a few more
+				t.Fatal("gc never deleted the garbage")
+			}
+			second.ok("gc", "--delete", "--grace", "0", root)
+		}
+		if second.ok("cat", root+"/file") != text {
+			t.Error("the live file differs after gc")
 		}
 	}
 }
