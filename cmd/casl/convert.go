@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/ipfs/go-cid"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
@@ -24,7 +23,7 @@ const maxConvertNotes = 20
 func (a *app) convertCommand() *cobra.Command {
 	var (
 		flags layoutFlags
-		roots string
+		roots []string
 		opts  convert.Options
 	)
 	command := &cobra.Command{
@@ -62,33 +61,20 @@ names, and the rest are called raw. Every block is still found by any of its CID
 				}
 			}
 			// Before the repo is locked, since Kubo may be writing the list.
-			if command.Flags().Changed("roots") {
+			if len(roots) > 0 {
 				// The walk's tables are large and quick to scan, so the heap need not double.
 				defer debug.SetGCPercent(debug.SetGCPercent(20))
-				if opts.Roots, err = a.convertRoots(roots); err != nil {
-					return err
+				if opts.Roots, err = a.listedRoots(nil, roots); err != nil {
+					return fmt.Errorf("%w\nleave --roots out to call every block raw, or to finish an interrupted conversion", err)
 				}
 			}
 			return a.convert(command.Context(), source, target, opts)
 		},
 	}
 	flags.register(command, "to", "")
-	command.Flags().StringVar(&roots, "roots", "", "a file of root CIDs (- for stdin), such as the output of \"ipfs pin ls\"")
+	command.Flags().StringArrayVar(&roots, "roots", nil, "a file of root CIDs (- for stdin), such as the output of \"ipfs pin ls\"; may be repeated")
 	command.Flags().BoolVar(&opts.SkipVerify, "no-verify", false, "upload to a bucket without hashing, for values that a wrapper has encrypted")
 	return a.reporting(command)
-}
-
-func (a *app) convertRoots(name string) ([]cid.Cid, error) {
-	list, err := a.openInput(name)
-	if err != nil {
-		return nil, fmt.Errorf("--roots: %w", err)
-	}
-	defer func() { _ = list.Close() }()
-	roots, err := readCIDs(list, name)
-	if err == nil && len(roots) == 0 { // most likely the command that wrote it failed
-		err = errors.New("--roots lists no CID; leave it out to call every block raw, or to finish an interrupted conversion")
-	}
-	return roots, err
 }
 
 func sameStore(a, b location.Location) bool {

@@ -187,7 +187,7 @@ func TestUpkeepRefusesMisuseAndChangesNothing(t *testing.T) {
 	c, before := cli{t: t, store: f.Dir}, f.Files()
 	c.exits(exitFailure, "--to casl", "convert")
 	c.exits(exitFailure, "unknown layout", "convert", "--to", "helia")
-	c.exits(exitFailure, "lists no CID", "convert", "--to", "casl", "--roots", "-")
+	c.exits(exitFailure, "lists no roots", "convert", "--to", "casl", "--roots", "-")
 	c.fed("nonsense").exits(exitFailure, "line 1", "convert", "--to", "casl", "--roots", "-")
 	c.exits(exitFailure, "CAR", "repair", "--from", scratchFile(t, "notes.txt", "no archive"))
 	c.exits(exitFailure, "being repaired", "repair", "--from", f.Dir)
