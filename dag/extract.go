@@ -178,7 +178,7 @@ func (e *extraction) start(ctx context.Context, top node, target string) ([]entr
 		}
 		return e.enter(folder, top), nil
 	}
-	parentPath, name := filepath.Split(strings.TrimRight(target, "/"+string(os.PathSeparator)))
+	parentPath, name := filepath.Split(strings.TrimRight(filepath.FromSlash(target), string(os.PathSeparator)))
 	if parentPath == "" {
 		parentPath = "."
 	}
@@ -221,7 +221,7 @@ func (e *extraction) visit(ctx context.Context, item entry, n node) ([]entry, er
 	}
 	if n.err != nil {
 		e.problem(folder.pathOf(item.name), n.err)
-		return nil, nil
+		return nil, nil //nolint:nilerr // reported, and the rest goes on
 	}
 	return e.create(ctx, folder, item.name, n)
 }

@@ -2,6 +2,7 @@ package dag
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/ipfs/boxo/ipld/unixfs"
 	"github.com/ipfs/go-cid"
@@ -125,6 +127,30 @@ func TestExtractKeepsAnExistingFile(t *testing.T) {
 		t.Errorf("problems: %v", problems)
 	}
 	wantTree(t, out, tree{"file": "mine"})
+}
+
+func TestExtractAppliesModesAndTimes(t *testing.T) {
+	f, out, when := newFixture(t), filepath.Join(t.TempDir(), "out"), time.Unix(1_000_000_000, 0)
+	file := f.node(unixfs.FilePBDataWithStat([]byte("x"), 1, 0o700|fs.ModeSetuid, when))
+	must(f.extract(f.node(unixfs.FolderPBDataWithStat(0o700, when), named("file", file)), out, false))
+	for _, path := range []string{out, filepath.Join(out, "file")} {
+		if info := must(os.Stat(path)); info.Mode()&^fs.ModeDir != 0o700 || !info.ModTime().Equal(when) {
+			t.Errorf("%s: %v, %v", path, info.Mode(), info.ModTime())
+		}
+	}
+}
+
+func TestInterruptionLeavesNothingHalfDone(t *testing.T) {
+	f, out := newFixture(t), t.TempDir()
+	ctx, cancel := context.WithCancel(t.Context())
+	err := Extract(ctx, f.Store, f.file(noise(1, 1000), "size-10"), filepath.Join(out, "file"), ExtractOptions{Progress: func(int64) { cancel() }})
+	if wantTree(t, out, tree{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("extract: %v", err)
+	}
+	ctx, cancel = context.WithCancel(t.Context())
+	if c, err := Add(ctx, f.Store, tree{"a/b": "b", "c": "c"}.write(t), AddOptions{Progress: func(int64) { cancel() }}); !errors.Is(err, context.Canceled) {
+		t.Errorf("add: %s, %v", c, err)
+	}
 }
 
 func TestSharingCannotMakeReadsEndless(t *testing.T) {

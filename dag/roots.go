@@ -156,6 +156,7 @@ func describe(ctx context.Context, store *flatfs.Store, file flatfs.BlockInfo) (
 	case n.err != nil && !unreadable(n.err):
 		return root, n.err
 	case n.err != nil:
+		return root, nil //nolint:nilerr // dag-pb that is not UnixFS
 	case n.isFolder():
 		root.Type = "folder"
 		for _, entry := range n.entries {
