@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,7 +112,7 @@ func TestOurTreeIsKubos(t *testing.T) {
 				sameFiles(r, blockFiles(r.dir), want)
 				equal(r, "SHARDING", string(must(os.ReadFile(r.path("SHARDING")))), rec.Sharding)
 				for _, entry := range must(os.ReadDir(r.dir)) {
-					known := len(entry.Name()) == 2 || strings.Contains(" SHARDING _README diskUsage.cache .temp ", " "+entry.Name()+" ")
+					known := len(entry.Name()) == 2 || slices.Contains([]string{"SHARDING", "_README", "diskUsage.cache", ".temp"}, entry.Name())
 					equal(r, "stock knows "+entry.Name(), known, true)
 				}
 				sameSet(r, ".temp", must(filepath.Glob(r.path(".temp/*"))))
@@ -137,15 +139,15 @@ func TestKuboReadsAndVerifiesOurTree(t *testing.T) {
 	inFormat(t, flatfs.FlatFS, func(r rig) {
 		repo := kubotest.Init(r, binary)
 		kubos := must(flatfs.OpenStore(ctx, repo.Blocks(), flatfs.Options{}))
-		blocks, args := readRecord().blocks(), []string{"block", "get"}
+		blocks := readRecord().blocks()
 		s := r.open()
 		r.put(s, blocks...)
-		for _, c := range must(collect(kubos.All(ctx))) {
+		for _, c := range must(collect(kubos.All(ctx))) { // what the repo needs to start
 			r.put(s, block{c, must(kubos.Get(ctx, c))})
 		}
 		r.ok(errors.Join(s.Close(), kubos.Close(), os.RemoveAll(repo.Blocks()), os.CopyFS(repo.Blocks(), os.DirFS(r.dir))))
 		for _, b := range blocks {
-			equal(r, b.cid.String(), string(repo.Pipe(nil, append(args, b.cid.String())...)), string(b.data))
+			equal(r, b.cid.String(), string(repo.Pipe(nil, "block", "get", b.cid.String())), string(b.data))
 		}
 		equal(r, "verified", strings.Contains(repo.Run("repo", "verify"), "validated"), true)
 	})
@@ -167,7 +169,7 @@ func TestGoDatastoreSuite(t *testing.T) {
 				},
 			})
 		}
-		for _, test := range dstest.BatchSubtests[:2] { // the third has lowercase keys
+		for _, test := range dstest.BatchSubtests[:2] { // under the mount, their keys would go to the map
 			test(r.T, d)
 		}
 		for _, key := range listedKeys(d) {
@@ -181,11 +183,13 @@ func TestGoDatastoreSuite(t *testing.T) {
 	})
 }
 
-// The suite's 1,151 query combinations each fill and empty the store.
+// The suite's 1,151 query combinations each fill and empty the store, so they run only on request.
 func init() {
 	if os.Getenv("CASLFS_TEST_LONG") == "" {
-		dstest.ElemCount = 10
-		dstest.BasicSubtests = dstest.BasicSubtests[:9]
+		dstest.ElemCount = 20
+		dstest.BasicSubtests = slices.DeleteFunc(dstest.BasicSubtests, func(test func(*testing.T, datastore.Datastore)) bool {
+			return reflect.ValueOf(test).Pointer() == reflect.ValueOf(dstest.SubtestCombinations).Pointer()
+		})
 	}
 }
 

@@ -189,7 +189,7 @@ func (g gate) consume(ctx context.Context, r io.Reader, opaque bool, use func(va
 	for n := 0; n < len(buf); {
 		read, err := cancellable{ctx, r}.Read(buf[n:])
 		n += read
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a source that was cut short
 			return use(value{data: buf[:n]})
 		} else if err != nil {
 			return err

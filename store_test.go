@@ -336,13 +336,16 @@ func TestStatPathAndListings(t *testing.T) {
 			equal(r, "is recent", time.Since(file.ModTime).Abs() < time.Hour, true)
 		}
 		// Going on after a break would panic.
-		for range s.All(ctx) {
+		for _, err := range s.All(ctx) {
+			r.ok(err)
 			break
 		}
-		for range s.Blocks(ctx) {
+		for _, err := range s.Blocks(ctx) {
+			r.ok(err)
 			break
 		}
-		for range s.Files(ctx) {
+		for _, err := range s.Files(ctx) {
+			r.ok(err)
 			break
 		}
 		fails(r, errorOf(collect(s.All(cancelled()))), context.Canceled)

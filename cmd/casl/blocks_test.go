@@ -71,10 +71,10 @@ func TestMisuseAndReadingCreateNoStore(t *testing.T) {
 func TestCIDListsAsPeopleSaveThem(t *testing.T) {
 	c := newCLI(t)
 	forms := strings.NewReplacer("@", c.put("hello"), "%", c.put("other", "--hash", "blake3", "--codec", "dag-json"))
-	for _, list := range []string{"@\n%", "\ufeff@\r\n\r\n%\r\n", "# roots\n \"@\" # not %\n/ipfs/% indirect through @\n"} {
+	for _, list := range []string{"@\n%", "# roots\r@ recursive\r% recursive\r", "\ufeff@\r\n\r\n%\r\n", "# roots\n \"@\" # not %\n/ipfs/% indirect through @\n"} {
 		c.fed(forms.Replace(list)).prints("helloother", "get")
 	}
-	for _, list := range []string{"@ %", "@\r%", "/ipfs/@ /ipfs/%", "@ -> %"} {
+	for _, list := range []string{"@ %", "/ipfs/@ /ipfs/%", "@ -> %"} {
 		c.fed(forms.Replace(list)).exits(exitFailure, "line 1: there are several", "rm")
 	}
 }

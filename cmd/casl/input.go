@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,7 @@ func (a *app) cids(args []string) (cids []cid.Cid, err error) {
 // are the words after a CID, as in the output of `ipfs pin ls` and `casl ls -l`.
 func readCIDs(r io.Reader, name string) (cids []cid.Cid, err error) {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines.Split(scanAnyLines)
 	number := 0
 	for lines.Scan() {
 		number++
@@ -81,6 +83,14 @@ func readCIDs(r io.Reader, name string) (cids []cid.Cid, err error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return cids, nil
+}
+
+// scanAnyLines is bufio.ScanLines that also ends a line at a lone CR.
+func scanAnyLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func parseListLine(line string) (cid.Cid, error) {

@@ -59,7 +59,7 @@ func (a *app) writeOutput(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(a.stdout)
 	}
-	mode := fs.FileMode(0o666)
+	mode, replaces := fs.FileMode(0o666), false
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a device or a pipe
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
@@ -67,7 +67,7 @@ func (a *app) writeOutput(path string, write func(io.Writer) error) error {
 		}
 		return errors.Join(write(file), file.Close())
 	} else if err == nil {
-		mode = info.Mode().Perm()
+		mode, replaces = info.Mode().Perm(), true
 		if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
 		}
@@ -77,7 +77,10 @@ func (a *app) writeOutput(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return fmt.Errorf("create %s: %w", path, errors.Unwrap(err))
 	}
-	if err = errors.Join(write(file), file.Close()); err == nil {
+	if err = write(file); err == nil && replaces { // or a power cut could leave neither file
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {
