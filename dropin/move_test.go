@@ -31,7 +31,7 @@ func write(t *testing.T, text string, path ...string) {
 
 func TestMove(t *testing.T) {
 	targets := map[string]string{"one file system": t.TempDir()}
-	if inMemory, err := os.MkdirTemp("/dev/shm", "move"); err == nil { //nolint:usetesting // it must be on another mount
+	if inMemory, err := os.MkdirTemp("/dev/shm", "move"); err == nil {
 		defer func() { must(t, os.RemoveAll(inMemory)) }()
 		targets["two file systems"] = inMemory
 	}
