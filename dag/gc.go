@@ -70,6 +70,8 @@ type Collected struct {
 // them. Blocks are matched by multihash. It fails with a [*BlockError], before it
 // deletes anything, if a root is absent or a reachable block's links cannot be read.
 //
+// It refuses the folder of a Kubo repo, but cannot know that Kubo uses a remote store.
+//
 // Others may use the store meanwhile, and a block that they put is never lost.
 // An old block that they only link to, without putting it again, may be.
 func Collect(ctx context.Context, store *flatfs.Store, roots []cid.Cid, opts CollectOptions) (Collected, error) {

@@ -45,7 +45,7 @@ func TestFilesFromAddToGC(t *testing.T) {
 
 			garbage := c.put("garbage")
 			if name == "s3" {
-				time.Sleep(3100 * time.Millisecond) // its times are whole seconds
+				time.Sleep(5 * time.Second) // its times, and its clock as we see it, are whole seconds
 			}
 			c.exits(exitFailure, "no roots", "gc", "--delete")
 			c.fed("\n").exits(exitFailure, "lists no roots", "export", "-o", "-", "-")
@@ -66,6 +66,12 @@ func TestFilesFromAddToGC(t *testing.T) {
 func TestGCRefusesABucketWithoutVersions(t *testing.T) {
 	c := newCLI(t).at(s3test.Start(t).URL())
 	c.exits(exitFailure, "versioning", "gc", "--delete", c.put("root"))
+}
+
+func TestGCRefusesAKuboRepoOnS3(t *testing.T) {
+	c := newCLI(t).at(s3test.Start(t).VersionedURL())
+	spec := scratchFile(t, "datastore_spec", fmt.Sprintf(`{"type":"mount","mounts":[{"mountpoint":"/blocks","type":"casl","path":%q}]}`, c.store))
+	c.at(filepath.Dir(spec)).exits(exitFailure, "ipfs repo gc", "gc", "--delete", c.put("root"))
 }
 
 func TestGCLosesNoPutOfAnotherProcess(t *testing.T) {

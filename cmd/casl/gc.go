@@ -43,6 +43,12 @@ cannot be seen from here.`,
 			if opts.Grace, err = parseGrace(grace); err != nil {
 				return err
 			}
+			// Collect knows a repo by its folder, and so not one whose blocks are on S3.
+			if place, err := a.location(); err != nil {
+				return err
+			} else if place.Repo != nil {
+				return fmt.Errorf("%s: %w", place.Repo.Root, dag.ErrKuboRepo)
+			}
 			if list {
 				opts.Garbage = a.printFile
 			}
