@@ -39,6 +39,7 @@ func StartWeed(ctx context.Context, binary string) (endpoint string, stop func()
 	}
 	var log tail
 	command.Dir, command.Stdout, command.Stderr = folder, &log, &log
+	command.Env = append(os.Environ(), "TMPDIR="+folder) // where its log files go
 	running, exited := context.WithCancel(context.Background())
 	stop = func() {
 		if command.Process != nil {
