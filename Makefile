@@ -12,17 +12,17 @@ each_module = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 export CASLFS_TEST_STOCK_IPFS := $(BIN)/ipfs-stock
 export CASLFS_TEST_OUR_IPFS := $(BIN)/ipfs
 export CASLFS_TEST_WEED ?= $(shell command -v weed)
+export CASLFS_TEST_RCLONE ?= $(shell command -v rclone)
 
-.PHONY: test race fuzz lint cross bench casl kubo stock helia
+.PHONY: test race fuzz lint cross bench casl kubo stock helia with-s3
 
 # Needs only Go. Each module ends with a list of the tests it left out, and why.
-test: kubo stock helia
-	@test -n "$(CASLFS_TEST_WEED)" || echo "SeaweedFS (weed) is not installed: the S3 tests use an in-process fake."
-	@$(call each_module,$(GOTESTSUM) -- -count=1 -timeout=30m ./...)
+test: kubo stock helia with-s3
+	@$(BIN)/with-s3 sh -c '$(call each_module,$(GOTESTSUM) -- -count=1 -timeout=30m ./...)'
 
 # Needs a C compiler, as Go's race detector does.
 race: kubo stock helia
-	@$(call each_module,$(GOTESTSUM) -- -race -short -count=1 -timeout=30m ./...)
+	$(GOTESTSUM) -- -race -short -count=1 -timeout=30m ./...
 
 fuzz:
 	@for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
@@ -45,6 +45,10 @@ casl:
 
 kubo:
 	cd kubo && go build -o $(BIN)/ipfs ./cmd/ipfs
+
+# Runs a command beside one SeaweedFS server on loopback, or says that a fake stands in.
+with-s3:
+	go build -o $(BIN)/with-s3 ./internal/testkit/s3test/cmd/with-s3
 
 stock:
 	cd interop && go build -o $(BIN)/ipfs-stock ./cmd/ipfs-stock

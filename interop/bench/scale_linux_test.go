@@ -1,0 +1,177 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+)
+
+const (
+	smallStore = "100,000"
+	largeStore = "1,000,000"
+	peakMemory = "MiB"
+	// The large store's time, scaled to the small one's count.
+	largeScaled = "1,000,000 / 10"
+)
+
+var scaleSides = []string{smallStore, largeStore, peakMemory}
+
+// watch runs a command and polls its peak memory. The figure in rusage would
+// include ours, which a child inherits.
+func watch(b *testing.B, command *exec.Cmd) (milliseconds, mib float64) {
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	start := time.Now()
+	must(b, command.Start())
+	done := make(chan error)
+	go func() { done <- command.Wait() }()
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid))
+		_, rest, _ := bytes.Cut(status, []byte("VmHWM:"))
+		var peak float64
+		_, _ = fmt.Sscan(string(rest), &peak)
+		mib = max(mib, peak/1024)
+		select {
+		case err := <-done:
+			if err != nil {
+				b.Fatalf("%s: %v\n%s", command, err, &stderr)
+			}
+			return time.Since(start).Seconds() * 1000, mib
+		case <-time.After(time.Millisecond + time.Since(start)/100):
+		}
+	}
+}
+
+func BenchmarkScale(b *testing.B) {
+	casl := caslBinary(b)
+	var rows []*row
+	for _, count := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			v, at := newVolume(b, "ext4", 48), 0
+			record := func(name string, grows bool, milliseconds, mib float64) {
+				if at++; len(rows) < at {
+					rows = append(rows, &row{Table: scaleTable, Name: name, FileSystem: v.fileSystem, Samples: map[string][]float64{}})
+				}
+				r := rows[at-1]
+				if count < 1_000_000 {
+					r.add(smallStore, milliseconds)
+					return
+				}
+				if r.add(largeStore, milliseconds); mib > 0 {
+					r.add(peakMemory, mib)
+				}
+				if grows && len(r.Samples[smallStore]) > 0 {
+					r.add(largeScaled, milliseconds/10)
+					r.Goals = []goal{{largeScaled, smallStore, 0.77}}
+				}
+			}
+			scaleJobs(b, v, casl, count, record)
+		})
+	}
+	for _, r := range rows {
+		r.report(b)
+	}
+}
+
+func scaleJobs(b *testing.B, v volume, casl string, count int, record func(name string, grows bool, milliseconds, mib float64)) {
+	dir, car := filepath.Join(v.Dir, "store"), filepath.Join(v.Dir, "all.car")
+	run := func(name string, grows bool, args ...string) {
+		v.quiesce(b)
+		milliseconds, mib := watch(b, exec.Command(casl, append([]string{"--store", dir}, args...)...))
+		record(name, grows, milliseconds, mib)
+	}
+	open := func(name string) (s *flatfs.Store) {
+		record(name, false, timed(func() {
+			var err error
+			s, err = flatfs.OpenStore(ctx, dir, flatfs.Options{})
+			must(b, err)
+		}).Seconds()*1000, 0)
+		return s
+	}
+
+	s, err := flatfs.OpenStore(ctx, dir, flatfs.Options{Create: true, Layout: flatfs.Layout{Format: flatfs.FlatFS}})
+	must(b, err)
+	var root cid.Cid
+	record("Put 200 B blocks, then Sync", true, timed(func() { root = putTree(b, s, count) }).Seconds()*1000, 0)
+	for _, block := range newBlocks(100, 200) { // for the cut to catch
+		must(b, s.PutBlock(ctx, block.cid, block.data))
+	}
+	v.CommitJournal()
+	v.PowerOff()
+	_ = s.Close()
+	v.Remount()
+	s = open("Open after a power cut, cold")
+	must(b, s.Scrub(ctx))
+	must(b, s.Close())
+	must(b, open("Open").Close())
+
+	run("`casl has`, with start-up", false, "has", root.String())
+	run("`casl ls`", true, "ls")
+	run("`casl stat`", true, "stat")
+	run("`casl verify`", true, "verify")
+	run("`casl repair`", true, "repair")
+	run("`casl convert`, in place", true, "convert", "--to", "casl")
+	run("`casl roots`", true, "roots")
+	run("`casl export`", true, "export", "-o", car, root.String())
+	run("`casl gc`, all live", true, "gc", root.String())
+	run("`casl gc --delete`, none live", true, "gc", "--delete", "--grace", "0s", "bafkqaaa")
+	dir = filepath.Join(v.Dir, "imported")
+	run("`casl import`", true, "import", car)
+}
+
+// putTree stores a two-level dag-json tree of about count blocks.
+func putTree(b *testing.B, s *flatfs.Store, count int) cid.Cid {
+	parentOf := func(children []cid.Cid) cid.Cid {
+		list, err := json.Marshal(children) // a CID marshals as a dag-json link
+		must(b, err)
+		c, err := s.Put(ctx, list, flatfs.WithCodec(cid.DagJSON))
+		must(b, err)
+		return c
+	}
+	var parents []cid.Cid
+	for range count / 1000 {
+		var leaves []cid.Cid
+		for _, block := range newBlocks(1000, 200) {
+			must(b, s.PutBlock(ctx, block.cid, block.data))
+			leaves = append(leaves, block.cid)
+		}
+		parents = append(parents, parentOf(leaves))
+	}
+	root := parentOf(parents)
+	must(b, s.Sync(ctx))
+	return root
+}
+
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+func BenchmarkBlob(b *testing.B) {
+	casl, v := caslBinary(b), newVolume(b, "ext4", 8)
+	var printed strings.Builder
+	put := exec.Command(casl, "--store", v.Dir, "put", "-")
+	put.Stdin, put.Stdout = io.LimitReader(zeros{}, 4<<30), &printed
+	measure := func(name string, command *exec.Cmd) {
+		r := &row{Table: scaleTable, Name: name, FileSystem: v.fileSystem, Samples: map[string][]float64{}}
+		milliseconds, mib := watch(b, command)
+		r.add(largeStore, milliseconds)
+		r.add(peakMemory, mib)
+		r.report(b)
+	}
+	measure("`casl put` of one 4 GiB blob", put)
+	measure("`casl get` of it", exec.Command(casl, "--store", v.Dir, "get", strings.TrimSpace(printed.String())))
+}
