@@ -165,8 +165,8 @@ func (r reads) GetSize(ctx context.Context, key datastore.Key) (int, error) {
 }
 
 func (r reads) sizeOf(ctx context.Context, key datastore.Key) (int64, error) {
-	id, err := r.layout.idOfKey(key)
-	if err != nil {
+	id, ok := r.layout.idToStat(key)
+	if !ok {
 		return 0, ErrNotFound
 	}
 	return r.source.size(ctx, id)

@@ -61,6 +61,24 @@ func (l Layout) idOfKey(key datastore.Key) (blockID, error) {
 	return id, nil
 }
 
+// idToStat is idOfKey for callers that seldom need the hash. In FlatFS, where the
+// key is the name, it leaves the decoding to withHash.
+func (l Layout) idToStat(key datastore.Key) (id blockID, ok bool) {
+	if l.Format == CASL {
+		id, err := l.idOfKey(key)
+		return id, err == nil
+	}
+	id = blockID{key: strings.TrimPrefix(key.String(), "/"), codec: cid.Raw}
+	return id, validKey(id.key)
+}
+
+func (id blockID) withHash() blockID {
+	if id.hash == nil {
+		id.hash = multihashOfKey(nil, id.key)
+	}
+	return id
+}
+
 // nameLength is that of the file name, for an ID with a multihash.
 func (l Layout) nameLength(id blockID) int {
 	if l.Format == CASL {

@@ -61,10 +61,13 @@ var keyCharacters = func() (allowed [256]bool) {
 
 // validKey takes a key without its slash.
 func validKey(key string) bool {
+	if key == "" || len(key) > maxKeyLength {
+		return false
+	}
 	for i := range len(key) {
 		if !keyCharacters[key[i]] {
 			return false
 		}
 	}
-	return key != "" && len(key) <= maxKeyLength
+	return true
 }

@@ -15,8 +15,8 @@ import (
 const (
 	// verifiedSlots take 1 MiB, and cover 32 GiB of Kubo's 256 KiB blocks.
 	verifiedSlots = 128 << 10
-	// Below minRemembered the real hash is nearly as quick as the checksum.
-	minRemembered = 1 << 10
+	// Below minRemembered the hash costs less than opening the file.
+	minRemembered = 8 << 10
 	maxDamaged    = 64 << 10
 )
 

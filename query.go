@@ -20,9 +20,13 @@ type listed struct {
 	size int64
 }
 
-const sizeUnknown = -1
+const (
+	sizeUnknown = -1
+	// pagesAhead saves a wake-up for each small folder.
+	pagesAhead = 8
+)
 
-// cursor streams a query. One goroutine lists keys, a page ahead; values are
+// cursor streams a query. One goroutine lists keys, a few pages ahead; values are
 // read only as they are asked for.
 type cursor struct {
 	ctx   context.Context
@@ -43,7 +47,7 @@ func runQuery(ctx context.Context, s *Store, q query.Query, batch *Batch) query.
 		return query.ResultsWithEntries(q, nil)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	c := &cursor{ctx: ctx, query: q, store: s, reads: reads{s.layout, s}, pages: make(chan []listed, 1)}
+	c := &cursor{ctx: ctx, query: q, store: s, reads: reads{s.layout, s}, pages: make(chan []listed, pagesAhead)}
 	var overlay map[string]*batchOp
 	if batch != nil {
 		c.reads.source = batch
@@ -115,7 +119,7 @@ func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
 		buf  = make([]byte, 0, maxNameLength)
 	)
 	text.Grow(len(page.Entries) * (1 + daslKeyLength))
-	err := c.store.eachBlockIn(c.ctx, began, page, func(id blockID, entry backend.Entry) {
+	add := func(id blockID, entry backend.Entry) {
 		start := text.Len()
 		text.WriteByte('/')
 		if id.key != "" {
@@ -128,8 +132,17 @@ func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
 			key.size = entry.Info.Size
 		}
 		keys = append(keys, key)
-	})
-	return keys, err
+	}
+	if c.store.layout.Format == CASL {
+		err := c.store.eachBlockIn(c.ctx, began, page, add)
+		return keys, err
+	}
+	for _, entry := range page.Entries { // a FlatFS name is its key, with nothing to decode
+		if name, ok := c.store.layout.nameIn(page.Folder, entry.Name); ok && validKey(name) && entry.Type == backend.TypeFile {
+			add(blockID{key: name}, entry)
+		}
+	}
+	return keys, nil
 }
 
 func (c *cursor) next() (query.Result, bool) {

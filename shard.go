@@ -114,6 +114,9 @@ func appendShard[T string | []byte](dst []byte, s *ShardIdV1, name T) []byte {
 	case nextToLastShard:
 		start = len(name) - s.length - 1
 	}
+	if start >= 0 && start+s.length <= len(name) {
+		return append(dst, name[start:start+s.length]...)
+	}
 	for i := start; i < start+s.length; i++ {
 		if i < 0 || i >= len(name) {
 			dst = append(dst, '_')

@@ -166,7 +166,7 @@ func (s *Store) stat(ctx context.Context, id blockID) (found string, info backen
 		if info, err = s.backend.Stat(ctx, path); err != nil || info.Size > 0 && !s.damaged.has(path) {
 			return err
 		}
-		info.Size, err = s.checkFile(ctx, id, path)
+		info.Size, err = s.checkFile(ctx, id.withHash(), path)
 		return err
 	})
 	return found, info, err

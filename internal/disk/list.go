@@ -13,7 +13,7 @@ import (
 )
 
 // maxPage bounds a listing's memory when one folder holds most of a store.
-const maxPage = 16 << 10
+const maxPage = 8 << 10
 
 // List implements [backend.Backend].
 func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[backend.Page, error] {
@@ -30,7 +30,7 @@ func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[bac
 		defer cancel(nil)
 		defer context.AfterFunc(d.closing, func() { cancel(backend.ErrClosed) })()
 
-		results := make(chan result, workers())
+		results := make(chan result, 8)
 		go func() {
 			defer close(results)
 			defer d.leave()

@@ -164,7 +164,7 @@ func (s subject) blockstore() boxo.Blockstore {
 	if ours, ok := s.Batching.(*flatfs.Datastore); ok {
 		return blockstore.New(ours.Store())
 	}
-	return boxo.NewBlockstoreNoPrefix(s.Batching)
+	return boxo.NewBlockstore(s.Batching, boxo.NoPrefix())
 }
 
 func blockstorePutMany(s subject, all []block) {
