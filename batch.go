@@ -18,7 +18,7 @@ const (
 	// maxBatchMemory is twice Kubo's batch. Values past it are staged in the back end.
 	maxBatchMemory = 16 << 20
 	// In a synced store on disk, values of this size are staged at once, so that
-	// the drive writes one while the next is hashed.
+	// another core and the drive write one while the next is hashed.
 	stageAtOnceSize = 64 << 10
 )
 
@@ -40,6 +40,10 @@ type batchState struct {
 	ops     map[string]*batchOp // by key
 	failure error
 
+	// staging counts the values that are being staged in the background.
+	staging int
+	staged  sync.Cond // signals that it has fallen
+
 	slabs    []*slab
 	free     []byte // of the last slab
 	buffered int
@@ -53,6 +57,7 @@ type batchOp struct {
 // NewBatch starts a batch.
 func (s *Store) NewBatch() *Batch {
 	b := &Batch{store: s, batchState: &batchState{ops: map[string]*batchOp{}}}
+	b.staged.L = &b.mu
 	// Boxo drops a batch without a word after a failed put.
 	runtime.AddCleanup(b, func(state *batchState) { go state.discard() }, b.batchState)
 	return b
@@ -130,6 +135,9 @@ func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
 		return err
 	}
 	op := &batchOp{pendingPut: newPendingPut(id, v)}
+	if size := len(v.data); size >= stageAtOnceSize && size <= slabSize && b.store.durability == backend.Now && !b.store.traits.Remote {
+		return b.stageInBackground(context.WithoutCancel(ctx), op)
+	}
 	if v.staged == nil {
 		if kept, err := b.keepInMemory(op); kept || err != nil {
 			return err
@@ -144,13 +152,47 @@ func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
 	return b.add(op)
 }
 
+// stageInBackground adds an op with a copy of the data, and swaps that for a
+// staged value once there is one.
+func (b *Batch) stageInBackground(ctx context.Context, op *batchOp) error {
+	buf := slabs.Get().(*slab)
+	op.data = append(buf[:0], op.data...)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.awaitStaging(b.store.traits.Parallelism)
+	if err := b.add(op); err != nil {
+		return err
+	}
+	b.staging++
+	go func() {
+		staged, err := b.stage(ctx, bytes.NewReader(op.data), b.store.opaque(op.id))
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if key := op.id.keyText(); err == nil && b.ops[key] == op {
+			b.ops[key] = &batchOp{pendingPut: pendingPut{op.id, op.codecs, value{staged: staged}}}
+		} else if err == nil {
+			staged.Discard()
+		}
+		slabs.Put(buf)
+		b.staging--
+		b.staged.Broadcast()
+	}()
+	return nil
+}
+
+// awaitStaging needs the lock.
+func (b *batchState) awaitStaging(atMost int) {
+	for b.staging > atMost {
+		b.staged.Wait()
+	}
+}
+
 // keepInMemory adds an op with its own copy of the data, if there is room.
 func (b *Batch) keepInMemory(op *batchOp) (kept bool, err error) {
 	size := len(op.data)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	overlapsHashing := size >= stageAtOnceSize && b.store.durability == backend.Now && !b.store.traits.Remote
-	if b.failure != nil || overlapsHashing || b.buffered+size > maxBatchMemory {
+	if b.failure != nil || b.buffered+size > maxBatchMemory {
 		return false, b.failure
 	}
 	b.buffered += size
@@ -193,6 +235,7 @@ func (b *Batch) Commit(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer b.reset()
+	b.awaitStaging(0)
 	if b.failure != nil {
 		return b.failure
 	}
@@ -225,6 +268,7 @@ func (b *Batch) Discard() { b.discard() }
 func (b *batchState) discard() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.awaitStaging(0)
 	b.reset()
 }
 

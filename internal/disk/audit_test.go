@@ -187,7 +187,7 @@ func (f *auditedFS) Name(file sys.File, name string) error {
 	unnamed := file.(*auditedFile)
 	return f.change("name", name, func() error { return f.FS.Name(unnamed.File, name) }, func() {
 		f.named(name, unnamed.inode, false)
-		unnamed.inode.dirty = true // its link count
+		unnamed.inode.dirty = unnamed.inode.dirty || !f.Traits().Logged // its link count
 	})
 }
 

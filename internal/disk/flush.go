@@ -22,7 +22,9 @@ type change struct {
 	path string
 	// data says that the file needs flushing, and not only its folder.
 	data bool
-	size int64
+	// linked says the same of its link count only.
+	linked bool
+	size   int64
 }
 
 // request is what one caller wants of a flush.
@@ -43,10 +45,12 @@ type round struct {
 }
 
 type flusher struct {
-	// turn is held by the caller who runs a round. It guards policy and folders.
+	// turn is held by the caller who runs a round. It guards the next three.
 	turn    chan struct{}
 	policy  syncAllPolicy
 	folders map[string]*knownFolder
+	// flushedRoot is the root's time before it was last flushed.
+	flushedRoot time.Time
 	gathering
 
 	// failure is the first failed flush. The kernel reports one once and may then

@@ -32,7 +32,10 @@ func (d *Disk) spareFor(j *job) sys.File {
 		return nil
 	}
 	if s.wanted.Add(1) > burst && len(s.ready) <= cap(s.ready)/2 && s.making.CompareAndSwap(false, true) {
-		d.goInside(d.makeSpares)
+		// Another folder each time: on XFS that spreads them over the allocation
+		// groups, and keeps the maker off the lock that naming the last ones takes.
+		folder := folderOf(j.Paths[0])
+		d.goInside(func() { d.makeSpares(folder) })
 	}
 	select {
 	case file := <-s.ready:
@@ -42,16 +45,16 @@ func (d *Disk) spareFor(j *job) sys.File {
 	}
 }
 
-func (d *Disk) makeSpares() {
+func (d *Disk) makeSpares(folder string) {
 	s := &d.spares
 	for len(s.ready) < cap(s.ready) && d.closing.Err() == nil && d.enterOpenWindow(true) {
-		file, err := d.fs.CreateUnnamed(tempFolder, d.fileMode)
+		file, err := d.fs.CreateUnnamed(folder, d.fileMode)
 		if err == nil {
 			s.ready <- file
 		}
 		d.leaveWindow()
 		if err != nil {
-			s.useless.Store(true)
+			s.useless.CompareAndSwap(false, !absent(err))
 			break
 		}
 	}

@@ -91,12 +91,17 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 		if afterSyncAll && !known.elsewhere {
 			continue
 		}
-		if c.data {
+		if c.data || c.linked && (known.elsewhere || !d.traits.Logged) {
 			plan(&steps, d.fs.SyncFile, c.path)
 		}
 		if plan(&folderSteps, d.fs.SyncDir, folder); !known.durable {
-			plan(&folderSteps, d.fs.SyncDir, ".")
 			rooted = append(rooted, known)
+		}
+	}
+	flushedRoot := d.flusher.flushedRoot
+	if len(rooted) > 0 {
+		if flushedRoot = d.settledRootTime(); flushedRoot.IsZero() || !flushedRoot.Equal(d.flusher.flushedRoot) {
+			plan(&folderSteps, d.fs.SyncDir, ".")
 		}
 	}
 	// A file in a window may be removed before we reach it. Its name must then be
@@ -110,7 +115,20 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 	for _, known := range rooted {
 		known.durable = true
 	}
+	d.flusher.flushedRoot = flushedRoot
 	return nil
+}
+
+// settledRootTime is the root's time if any later change is sure to alter it, or
+// else zero. While it stays the same, one flush of the root serves every folder.
+func (d *Disk) settledRootTime() time.Time {
+	const clockTick = 20 * time.Millisecond
+	info, err := d.fs.Stat(".")
+	// With no fraction, the file system may count whole seconds.
+	if err != nil || !d.traits.Native || info.ModTime.Nanosecond() == 0 || time.Since(info.ModTime) < clockTick {
+		return time.Time{}
+	}
+	return info.ModTime
 }
 
 func (d *Disk) runSyncs(first, second []func() error) error {

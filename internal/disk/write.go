@@ -183,7 +183,7 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 	defer d.leaveWindow()
 	defer d.releaseJob(j)
 	if spare := d.spareFor(j); spare != nil {
-		err = j.fill(&temp{disk: d, folder: tempFolder, file: spare})
+		err = j.fill(&temp{disk: d, file: spare})
 	} else {
 		err = d.writeTemp(j, true)
 	}
@@ -218,8 +218,8 @@ func (d *Disk) publishFlushed(j *job) (err error) {
 		return t.flushError
 	}
 	defer func() {
-		if err == nil { // an unnamed file's link count changes now, so it needs the barrier too
-			j.changed = append(j.changed, change{path: path, data: t.name == ""})
+		if err == nil {
+			j.changed = append(j.changed, change{path: path, linked: t.name == ""})
 		}
 	}()
 	if j.replaces {

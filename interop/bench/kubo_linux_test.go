@@ -72,6 +72,8 @@ type job struct {
 	name string
 	// fresh starts from an empty repo.
 	fresh bool
+	// writes is about how many bytes of page cache it takes.
+	writes int
 	// skips is the stock settings that make no difference to the job.
 	skips []string
 	// prepare, kubo and casl are arguments; "$" stands for what the last add printed.
@@ -82,10 +84,10 @@ type job struct {
 func kuboJobs(in inputs) []job {
 	twiceStock := goal{caslCommand, theirs, 2}
 	return []job{
-		{name: "add -r, Go's source tree", fresh: true, skips: []string{stockHashed},
+		{name: "add -r, Go's source tree", fresh: true, writes: 256 << 20, skips: []string{stockHashed},
 			kubo: []string{"add", "-rQ", "--hidden", "--cid-version=1", in.tree}, casl: []string{"add", in.tree},
 			goals: []goal{{oursFlatFS, stockSynced, 4}, {oursFlatFS, theirs, 1}, twiceStock}},
-		{name: "dag import of that tree", fresh: true, skips: []string{stockHashed},
+		{name: "dag import of that tree", fresh: true, writes: 256 << 20, skips: []string{stockHashed},
 			kubo: []string{"dag", "import", in.car}, casl: []string{"import", in.car},
 			goals: []goal{{oursFlatFS, stockSynced, 3}, twiceStock}},
 		{name: "dag export", skips: []string{stockHashed, stockSynced},
@@ -95,7 +97,7 @@ func kuboJobs(in inputs) []job {
 		{name: "repo gc of that tree", skips: []string{stockHashed, stockSynced}, prepare: []string{"pin", "rm", in.root},
 			kubo: []string{"repo", "gc"}, casl: []string{"gc", "--delete", "--grace", "0s", "bafkqaaa"},
 			goals: []goal{{oursFlatFS, theirs, 1.5}, twiceStock}},
-		{name: "add, 512 MiB", fresh: true,
+		{name: "add, 512 MiB", fresh: true, writes: 640 << 20,
 			kubo: []string{"add", "-Q", "--cid-version=1", in.large}, casl: []string{"add", in.large},
 			goals: []goal{{oursFlatFS, stockSynced, 1.6}, twiceStock}},
 		{name: "cat, 512 MiB", skips: []string{stockSynced},
@@ -169,6 +171,7 @@ func (r *sideRun) do(j job) (seconds float64) {
 		command.Args[last] = r.added
 	}
 	r.volume.quiesce(r.b)
+	r.volume.warmMemory(r.b, j.writes)
 	seconds = timed(func() {
 		if err := command.Run(); err != nil {
 			r.b.Fatalf("%s: %v\n%s", command, err, &stderr)

@@ -260,6 +260,9 @@ func (w work) compare(b *testing.B, v volume, all []block) {
 			if w.before != nil {
 				w.before(s, all)
 			}
+			if w.count > 0 {
+				v.warmMemory(b, 2*w.count*w.size)
+			}
 			measure := func() {
 				if took := timed(func() { w.run(s, all) }); round > 0 {
 					r.add(side, float64(took.Nanoseconds())/1000/float64(len(all)))

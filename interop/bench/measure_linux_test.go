@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -59,6 +60,19 @@ func (v volume) quiesce(b testing.TB) {
 	defer dir.Close()
 	must(b, unix.Syncfs(int(dir.Fd())))
 	runtime.GC()
+}
+
+// warmMemory fills and frees the pages that the page cache is about to take. In
+// a virtual machine the first touch of a page can cost more than the work on it.
+func (v volume) warmMemory(b testing.TB, size int) {
+	file, err := os.CreateTemp(v.Dir, "warm")
+	must(b, err)
+	chunk := make([]byte, 1<<20)
+	for range 64 + size/len(chunk) {
+		_, err := file.Write(chunk)
+		must(b, err)
+	}
+	must(b, errors.Join(os.Remove(file.Name()), file.Close()))
 }
 
 // rotated starts each round with another side.

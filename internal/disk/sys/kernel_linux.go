@@ -8,25 +8,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// isNative leaves out FUSE, network and stacked file systems, where syncfs may
-// do nothing, and kernels before 5.8, where it reports no write errors.
-func isNative(fd int) bool {
+// classify gives the Native and Logged traits. The first leaves out FUSE, network
+// and stacked file systems, where syncfs may do nothing, and kernels before 5.8,
+// where it reports no write errors.
+func classify(fd int) (native, logged bool) {
 	var (
 		system       unix.Utsname
 		volume       unix.Statfs_t
 		major, minor int
 	)
 	if unix.Uname(&system) != nil || unix.Fstatfs(fd, &volume) != nil {
-		return false
+		return false, false
 	}
 	if _, err := fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor); err != nil {
-		return false
+		return false, false
 	}
 	switch uint32(volume.Type) {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC:
-		return major > 5 || major == 5 && minor >= 8
+		return major > 5 || major == 5 && minor >= 8, uint32(volume.Type) == unix.XFS_SUPER_MAGIC
 	}
-	return false
+	return false, false
 }
 
 // mountIdentity joins the boot's ID to the mount's, which Linux 6.8 and later

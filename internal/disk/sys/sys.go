@@ -90,6 +90,9 @@ type Traits struct {
 	// Native is set for file systems of the kernel's own, where SyncAll works
 	// and reports errors, and a folder's time changes with its entries.
 	Native bool
+	// Logged is set where a link and its count are always one entry in a log, so
+	// that flushing the folder covers both. ext4 may have no journal.
+	Logged bool
 	// Mount changes whenever the page cache may have been lost; "" if unknown.
 	Mount string
 }
