@@ -161,6 +161,7 @@ func (b *Batch) stageInBackground(ctx context.Context, op *batchOp) error {
 	defer b.mu.Unlock()
 	b.awaitStaging(b.store.traits.Parallelism)
 	if err := b.add(op); err != nil {
+		b.awaitStaging(0) // so that their space is free when the caller hears of it
 		return err
 	}
 	b.staging++
@@ -289,6 +290,7 @@ func (b *batchState) reset() {
 func (b *Batch) look(id blockID, use func(value) error) (decided bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.awaitStaging(0)
 	switch op := b.ops[id.keyText()]; {
 	case b.failure != nil:
 		return true, b.failure

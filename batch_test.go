@@ -131,6 +131,7 @@ func TestBatchDoesNotServeADamagedStagedValue(t *testing.T) {
 	everywhere(t, func(r rig) {
 		batch, b := keyBatch(r.openWith(flatfs.Options{Sync: true})), newBlock(0, 100<<10)
 		r.ok(batch.Put(ctx, b.key(), b.data))
+		r.ok(errorOf(batch.Get(ctx, b.key()))) // which waits for the staging
 		r.ok(os.WriteFile(r.stagedFiles()[0], make([]byte, len(b.data)), 0o600))
 		fails(r, errorOf(batch.Get(ctx, b.key())), flatfs.ErrCorrupt)
 	})

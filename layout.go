@@ -40,6 +40,11 @@ const maxExtensionLength = 16
 
 // Normalize checks a layout and fills in its defaults.
 func (l Layout) Normalize() (Layout, error) {
+	err := l.normalize()
+	return l, err
+}
+
+func (l *Layout) normalize() error {
 	if l.Shard == nil {
 		l.Shard = defaultShard
 	}
@@ -47,14 +52,17 @@ func (l Layout) Normalize() (Layout, error) {
 	case l.Format == FlatFS && (l.Extension == "" || l.Extension == flatFSExtension):
 		l.Extension = flatFSExtension
 	case l.Format == FlatFS:
-		return l, fmt.Errorf("extension %.40q: FlatFS files always end in %s", l.Extension, flatFSExtension)
+		return fmt.Errorf("extension %.40q: FlatFS files always end in %s", l.Extension, flatFSExtension)
 	case l.Format != CASL:
-		return l, fmt.Errorf("unknown layout %.40q: want %s or %s", l.Format, CASL, FlatFS)
+		return fmt.Errorf("unknown layout %.40q: want %s or %s", l.Format, CASL, FlatFS)
 	case l.Extension != "" && (len(l.Extension) > maxExtensionLength || !validExtension.MatchString(l.Extension)):
-		return l, fmt.Errorf("extension %.40q: want a dot and then letters, digits, - or _, up to %d characters",
+		return fmt.Errorf("extension %.40q: want a dot and then letters, digits, - or _, up to %d characters",
 			l.Extension, maxExtensionLength)
 	}
-	return l, l.Shard.validate()
+	if l.Shard == defaultShard {
+		return nil
+	}
+	return l.Shard.validate()
 }
 
 // defaultShard is not IPFS_DEF_SHARD, which a program could reassign.
@@ -104,16 +112,14 @@ func (l Layout) PathOfString(text string) (string, error) {
 		}
 		return l.Path(c)
 	}
-	l, err := l.Normalize()
-	if err != nil {
+	if err := l.normalize(); err != nil {
 		return "", err
 	}
 	if l.Format == CASL {
 		return joinPath(l, text), nil
 	}
-	var key [daslKeyLength]byte
-	daslKey(&key, text)
-	return joinPath(l, key[:]), nil
+	var key [daslKeyLength + 1]byte
+	return joinPath(l, daslKey(&key, text)), nil
 }
 
 // CID is the inverse of Path. FlatFS keeps no codec, so there it gives a raw
@@ -167,7 +173,7 @@ func (l Layout) idOfPath(path string) (blockID, error) {
 
 // joinPath makes one allocation. The layout is normalized.
 func joinPath[T string | []byte](l Layout, name T) string {
-	var buf [128]byte
+	var buf [80]byte
 	path := append(appendShard(buf[:0], l.Shard, name), '/')
 	return string(append(append(path, name...), l.Extension...))
 }
