@@ -29,6 +29,7 @@ const (
 //
 // A refused key or value leaves the batch as it was. If the back end fails, as
 // on a full disk, the batch frees what it holds and fails until Commit or Discard.
+// The first call to fail may be a later one than the put that was the cause.
 type Batch struct {
 	store *Store
 	*batchState

@@ -85,8 +85,10 @@ func TestBatchFreesItsSpaceWhenTheBackendFails(t *testing.T) {
 		s := r.hook(func(string, string) error { return failure }).openWith(flatfs.Options{Sync: true})
 		batch := keyBatch(s)
 		r.ok(batch.Put(ctx, blocks[0].key(), blocks[0].data))
+		r.ok(errorOf(batch.Has(ctx, blocks[0].key()))) // which waits for the staging
 		failure = full
-		fails(r, batch.Put(ctx, blocks[1].key(), blocks[1].data), full)
+		large := newBlock(9, 2<<20) // too large to be staged in the background
+		fails(r, batch.Put(ctx, large.key(), large.data), full)
 		failure = nil
 		sameSet(r, "staged files", r.stagedFiles())
 
@@ -98,6 +100,13 @@ func TestBatchFreesItsSpaceWhenTheBackendFails(t *testing.T) {
 		fails(r, batch.Commit(ctx), full)
 		r.ok(errors.Join(batch.Put(ctx, blocks[2].key(), blocks[2].data), batch.Commit(ctx)))
 		r.hasFiles(blocks[2])
+
+		// A failure in the background shows at the next call.
+		failure = full
+		r.ok(batch.Put(ctx, blocks[1].key(), blocks[1].data))
+		fails(r, batch.Commit(ctx), full)
+		failure = nil
+		r.hasFiles(blocks[2])
 	})
 }
 
@@ -105,7 +114,7 @@ func TestForgottenBatchIsCleanedUp(t *testing.T) {
 	everywhere(t, func(r rig) {
 		s := r.openWith(flatfs.Options{Sync: true})
 		batch := s.NewBatch()
-		r.put(batch, newBlock(0, 100<<10))
+		r.put(batch, newBlock(0, 2<<20))
 		equal(r, "staged files", len(r.stagedFiles()), 1)
 		runtime.KeepAlive(batch)
 		eventually(r, "the staged file is removed", func() bool {
