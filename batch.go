@@ -1,25 +1,13 @@
 package flatfs
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/ipfs/go-cid"
-
-	"github.com/caslfs/flatfs/backend"
-)
-
-const (
-	// maxBatchMemory is twice Kubo's batch. Values past it are staged in the back end.
-	maxBatchMemory = 16 << 20
-	// In a synced store on disk, values of this size are staged at once, so that
-	// another core and the drive write one while the next is hashed.
-	stageAtOnceSize = 64 << 10
 )
 
 // Batch collects puts and deletes that no one else sees until Commit. The last
@@ -104,114 +92,6 @@ func (b *Batch) delete(id blockID) error {
 	return b.add(&batchOp{pendingPut{id: id}, true})
 }
 
-// watchedReader tells a source's failure from the back end's.
-type watchedReader struct {
-	io.Reader
-	failed bool
-}
-
-func (w *watchedReader) Read(p []byte) (int, error) {
-	n, err := w.Reader.Read(p)
-	w.failed = err != nil && err != io.EOF
-	return n, err
-}
-
-func (b *Batch) stage(ctx context.Context, r io.Reader, opaque bool) (backend.Staged, error) {
-	source := &watchedReader{Reader: r}
-	if _, cannotFail := r.(*bytes.Reader); !cannotFail {
-		r = source
-	}
-	staged, err := b.store.stage(ctx, r, opaque)
-	if err != nil && !source.failed {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.reset()
-		b.failure = fmt.Errorf("the batch was dropped: %w", err)
-	}
-	return staged, err
-}
-
-func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
-	if err := b.store.writable(); err != nil {
-		return err
-	}
-	op := &batchOp{pendingPut: newPendingPut(id, v)}
-	if size := len(v.data); size >= stageAtOnceSize && size <= slabSize && b.store.durability == backend.Now && !b.store.traits.Remote {
-		return b.stageInBackground(context.WithoutCancel(ctx), op)
-	}
-	if v.staged == nil {
-		if kept, err := b.keepInMemory(op); kept || err != nil {
-			return err
-		}
-		op.data = nil
-		if op.staged, err = b.stage(ctx, bytes.NewReader(v.data), b.store.opaque(id)); err != nil {
-			return err
-		}
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.add(op)
-}
-
-// stageInBackground adds an op with a copy of the data, and swaps that for a
-// staged value once there is one.
-func (b *Batch) stageInBackground(ctx context.Context, op *batchOp) error {
-	buf := slabs.Get().(*slab)
-	op.data = append(buf[:0], op.data...)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.awaitStaging(b.store.traits.Parallelism)
-	if err := b.add(op); err != nil {
-		b.awaitStaging(0) // so that their space is free when the caller hears of it
-		return err
-	}
-	b.staging++
-	go func() {
-		staged, err := b.stage(ctx, bytes.NewReader(op.data), b.store.opaque(op.id))
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if key := op.id.keyText(); err == nil && b.ops[key] == op {
-			b.ops[key] = &batchOp{pendingPut: pendingPut{op.id, op.codecs, value{staged: staged}}}
-		} else if err == nil {
-			staged.Discard()
-		}
-		slabs.Put(buf)
-		b.staging--
-		b.staged.Broadcast()
-	}()
-	return nil
-}
-
-// awaitStaging needs the lock.
-func (b *batchState) awaitStaging(atMost int) {
-	for b.staging > atMost {
-		b.staged.Wait()
-	}
-}
-
-// keepInMemory adds an op with its own copy of the data, if there is room.
-func (b *Batch) keepInMemory(op *batchOp) (kept bool, err error) {
-	size := len(op.data)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.failure != nil || b.buffered+size > maxBatchMemory {
-		return false, b.failure
-	}
-	b.buffered += size
-	if size > slabSize/2 {
-		op.data = bytes.Clone(op.data)
-		return true, b.add(op)
-	}
-	if size > len(b.free) {
-		b.buffered += len(b.free)
-		b.slabs = append(b.slabs, slabs.Get().(*slab))
-		b.free = b.slabs[len(b.slabs)-1][:]
-	}
-	copy(b.free, op.data)
-	op.data, b.free = b.free[:size:size], b.free[size:]
-	return true, b.add(op)
-}
-
 // add needs the lock.
 func (b *batchState) add(op *batchOp) error {
 	if b.failure != nil {
@@ -284,64 +164,4 @@ func (b *batchState) reset() {
 	}
 	b.ops, b.failure = map[string]*batchOp{}, nil
 	b.slabs, b.free, b.buffered = nil, nil, 0
-}
-
-// look calls use with the batch's own value for a block. It returns false if
-// the batch says nothing of the block, and ErrNotFound if it deletes it.
-func (b *Batch) look(id blockID, use func(value) error) (decided bool, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.awaitStaging(0)
-	switch op := b.ops[id.keyText()]; {
-	case b.failure != nil:
-		return true, b.failure
-	case op == nil:
-		return false, nil
-	case op.deletes:
-		return true, ErrNotFound
-	default:
-		return true, use(op.value)
-	}
-}
-
-func (b *Batch) get(ctx context.Context, id blockID) (data []byte, err error) {
-	decided, err := b.look(id, func(v value) error {
-		if v.staged == nil {
-			data = append([]byte{}, v.data...)
-			return nil
-		}
-		if v.size() > backend.MaxRead {
-			return ErrTooLarge
-		}
-		file, err := v.staged.Open()
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		data = make([]byte, v.size())
-		if _, err := io.ReadFull(file, data); err != nil {
-			return err
-		}
-		if d, ok := b.store.checkable(id); ok && !d.matches(data) {
-			return fmt.Errorf("%w: the staged copy of %s does not match its hash", ErrCorrupt, id.cid())
-		}
-		return nil
-	})
-	if !decided {
-		return b.store.get(ctx, id)
-	} else if err != nil {
-		return nil, err
-	}
-	return data, nil
-}
-
-func (b *Batch) size(ctx context.Context, id blockID) (size int64, err error) {
-	decided, err := b.look(id, func(v value) error {
-		size = v.size()
-		return nil
-	})
-	if !decided {
-		return b.store.size(ctx, id)
-	}
-	return size, err
 }

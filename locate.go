@@ -2,8 +2,8 @@ package flatfs
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"slices"
 
 	"github.com/caslfs/flatfs/backend"
@@ -16,7 +16,10 @@ import (
 // nameLockCount is how many locks the multihashes of a CASL store share.
 const nameLockCount = 1024
 
-func nameLockIndex(id blockID) int { return int(crc32.ChecksumIEEE(id.hash) % nameLockCount) }
+// nameLockIndex takes the end of the digest. Every multihash has two bytes.
+func nameLockIndex(id blockID) int {
+	return int(binary.BigEndian.Uint16(id.hash[len(id.hash)-2:])) % nameLockCount
+}
 
 // nameLockIndexes gives the one order in which several locks may be taken.
 func nameLockIndexes(ids []blockID) []int {
