@@ -24,6 +24,7 @@ func TestBatchIsSeenOnlyByItselfUntilCommit(t *testing.T) {
 			r.ok(batch.Put(ctx, b.key(), b.data))
 		}
 		r.ok(batch.Delete(ctx, doomed.key()))
+		r.ok(errorOf(batch.Has(ctx, staged.key()))) // which waits for the staging
 		equal(r, "staged files", len(r.stagedFiles()), 1)
 
 		for _, b := range []block{kept, small, staged} {

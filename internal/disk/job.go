@@ -1,0 +1,234 @@
+package disk
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/sys"
+)
+
+const (
+	// maxParked bounds the unnamed files that wait, open, for a flush.
+	maxParked = 512
+	// Below this size, writing a value that turns out to exist costs little more than looking first.
+	lookFirstSize = 32 << 10
+)
+
+// writer is the state that Write calls share.
+type writer struct {
+	parked atomic.Int64
+	// repeats is set while values keep turning out to exist.
+	repeats atomic.Bool
+}
+
+// job is one value on its way to its first name.
+type job struct {
+	*backend.Write
+	alone bool
+	// temp must be flushed and then published; nil if nothing is left to do.
+	temp     *temp
+	parked   bool
+	replaces bool
+	// changed is what the flusher has yet to hear of.
+	changed []change
+}
+
+// prepare finishes the job if it can, or else leaves a temp to be flushed.
+func (d *Disk) prepare(j *job, when backend.Durability) error {
+	lazy := when == backend.Soon && j.Staged == nil
+	if j.Staged != nil || len(j.Data) >= lookFirstSize || d.writer.repeats.Load() {
+		if done, err := d.look(j); done || err != nil {
+			return err
+		}
+	}
+	if lazy && !j.replaces {
+		if done, err := d.publishInWindow(j); done || err != nil {
+			return err
+		}
+		if done, err := d.look(j); done || err != nil {
+			return err
+		}
+	}
+	if j.Staged != nil {
+		j.temp = j.Staged.(stagedTemp).temp
+		return nil
+	}
+	if !j.replaces {
+		j.parked = d.writer.parked.Add(1) <= int64(min(maxParked, sys.DescriptorLimit()/4))
+		if !j.parked {
+			d.writer.parked.Add(-1)
+		}
+	}
+	return d.writeTemp(j, j.parked)
+}
+
+// look finishes the job if its file is there already, and notes one that differs.
+func (d *Disk) look(j *job) (done bool, err error) {
+	state, err := d.renewJob(j)
+	j.replaces = state == differs
+	return state == renewed, err
+}
+
+func (d *Disk) writeTemp(j *job, unnamed bool) error {
+	create, folder := d.createNamed, tempFolder
+	if unnamed {
+		create, folder = d.createUnnamed, folderOf(j.Paths[0])
+	}
+	t, err := create(folder)
+	if err != nil {
+		return err
+	}
+	return j.fill(t)
+}
+
+func (j *job) fill(t *temp) error {
+	j.temp = t
+	return t.fillBytes(j.Data, j.Opaque)
+}
+
+// publishInWindow names the value without waiting for the drive. It declines
+// if there is no window, if the name is taken, or if recovery could not check the file.
+func (d *Disk) publishInWindow(j *job) (done bool, err error) {
+	if j.Opaque && d.window.cannotSeal.Load() || !d.enterWindow(j.Opaque) {
+		return false, nil
+	}
+	defer d.leaveWindow()
+	defer d.releaseJob(j)
+	if spare := d.spareFor(j); spare != nil {
+		err = j.fill(&temp{disk: d, file: spare})
+	} else {
+		err = d.writeTemp(j, true)
+	}
+	if err != nil {
+		return false, err
+	}
+	if j.temp.unprovable {
+		d.window.cannotSeal.Store(true)
+		return false, nil
+	}
+	switch err := d.addName(j.temp, j.Paths[0]); {
+	case sys.CrossDevice(err):
+		d.spares.useless.Store(true)
+		return false, nil
+	case errors.Is(err, fs.ErrExist):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	d.note(change{path: j.Paths[0], size: j.temp.size, data: true})
+	return true, nil
+}
+
+// publishFlushed names a value whose bytes are durable.
+func (d *Disk) publishFlushed(j *job) (err error) {
+	t, path := j.temp, j.Paths[0]
+	if t == nil {
+		return nil
+	}
+	defer d.releaseJob(j)
+	if t.flushError != nil {
+		return t.flushError
+	}
+	defer func() {
+		if err == nil {
+			j.changed = append(j.changed, change{path: path, linked: t.name == ""})
+		}
+	}()
+	if j.replaces {
+		err = d.replaceWith(t, path)
+	} else {
+		err = d.addName(t, path)
+	}
+	if !errors.Is(err, fs.ErrExist) && !sys.CrossDevice(err) {
+		return err
+	}
+	if done, err := d.look(j); done || err != nil {
+		return err
+	}
+	return d.withValue(j, func(value *io.SectionReader) error { return d.rewrite(path, value, j.Opaque) })
+}
+
+// addNames gives the value at the job's first path its other names.
+func (d *Disk) addNames(j *job) error {
+	if len(j.Paths) == 1 {
+		return nil
+	}
+	file, size, err := d.openFile(j.Paths[0])
+	if absent(err) {
+		return nil // a Remove came after us
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	for _, path := range j.Paths[1:] {
+		value := io.NewSectionReader(file, 0, size)
+		state, err := d.renew(path, value)
+		if err == nil && (state == differs || state == vacant && d.link(j.Paths[0], path, size) != nil) {
+			err = d.rewrite(path, value, j.Opaque)
+		}
+		if err != nil {
+			return err
+		}
+		j.changed = append(j.changed, change{path: path, data: true})
+	}
+	return nil
+}
+
+func (d *Disk) renewJob(j *job) (state occupancy, err error) {
+	err = d.withValue(j, func(value *io.SectionReader) error {
+		state, err = d.renew(j.Paths[0], value)
+		return err
+	})
+	if repeat := state != vacant; repeat != d.writer.repeats.Load() {
+		d.writer.repeats.Store(repeat)
+	}
+	if state == renewed {
+		// Whoever wrote the file may not have flushed it.
+		j.changed = append(j.changed, change{path: j.Paths[0], data: true})
+	}
+	return state, err
+}
+
+func (d *Disk) withValue(j *job, use func(*io.SectionReader) error) error {
+	if j.Staged == nil {
+		return use(io.NewSectionReader(bytes.NewReader(j.Data), 0, int64(len(j.Data))))
+	}
+	staged := &stagedReader{temp: j.Staged.(stagedTemp).temp}
+	defer staged.close()
+	return use(io.NewSectionReader(staged, 0, staged.temp.size))
+}
+
+// stagedReader opens a staged value on first use: most are never read back.
+type stagedReader struct {
+	temp *temp
+	file sys.File
+}
+
+func (r *stagedReader) ReadAt(p []byte, off int64) (n int, err error) {
+	if r.file == nil {
+		if r.file, err = r.temp.disk.fs.Open(r.temp.name); err != nil {
+			return 0, err
+		}
+	}
+	return r.file.ReadAt(p, off)
+}
+
+func (r *stagedReader) close() {
+	if r.file != nil {
+		_ = r.file.Close()
+	}
+}
+
+func (d *Disk) releaseJob(j *job) {
+	if j.temp != nil && j.Staged == nil {
+		j.temp.release()
+	}
+	if j.parked {
+		d.writer.parked.Add(-1)
+	}
+	j.temp, j.parked = nil, false
+}
