@@ -14,6 +14,8 @@ type Tidier interface {
 	// ClearWay renames to aside whatever, other than a file, keeps a file from
 	// being made at path. It returns the old name, or "" if there was none.
 	ClearWay(ctx context.Context, path, aside string) (string, error)
+	// Renew gives a file a fresh modification time, as a repeated Write would.
+	Renew(ctx context.Context, path string) error
 	// Prune removes the picked folders that are empty, and makes the names in
 	// the others durable, whoever changed them. It needs exclusive access.
 	Prune(ctx context.Context, picked func(folder string) bool) error

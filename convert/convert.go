@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	pathpkg "path"
 	"sync"
 
 	"github.com/ipfs/go-cid"
@@ -128,11 +129,17 @@ func (j *job) walk(ctx context.Context, phase string, workers int, visit func(co
 	}
 	return walker.Each(ctx, func(ctx context.Context, path string, kind backend.EntryType) error {
 		if kind != backend.TypeFile {
+			if upkeep.ShardAway(j.source, j.from, path) {
+				return fmt.Errorf("%s: %w", j.source.Location(path), upkeep.ErrShardAway)
+			}
 			return visit(ctx, file{path: path})
 		}
 		f, err := j.classify(ctx, path)
 		if err != nil {
 			return err
+		}
+		if f.astray && !j.couldBeShard(pathpkg.Dir(path)) && upkeep.Outside(j.source, j.from, path) {
+			f = file{path: path}
 		}
 		return visit(ctx, f)
 	})

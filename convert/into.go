@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"github.com/ipfs/go-cid"
@@ -35,6 +37,9 @@ func Into(ctx context.Context, source, target backend.Backend, opts Options) (Re
 func (j *job) into(ctx context.Context) error {
 	if j.source.Location("") == j.target.Location("") {
 		return fmt.Errorf("%s is both the source and the destination", j.source.Location(""))
+	}
+	if temp := j.source.Location(".temp"); strings.HasPrefix(j.target.Location("")+string(filepath.Separator), temp+string(filepath.Separator)) {
+		return fmt.Errorf("the destination is in %s, which Kubo empties", temp)
 	}
 	if err := j.resume(ctx, j.source.Location("")); err != nil {
 		return err
@@ -69,7 +74,7 @@ func (j *job) into(ctx context.Context) error {
 		return err
 	}
 	if n := damaged.Load(); n > 0 { // without them, readers would see only part of the store
-		return fmt.Errorf("%w: %d in %s; the rest are uploaded, so `casl repair` that store, and run this again",
+		return fmt.Errorf("%w: %d in %s; the rest are uploaded, so restore those with `casl repair --from`, or give them up with `casl repair --drop`, and run this again",
 			flatfs.ErrCorrupt, n, j.source.Location(""))
 	}
 	return j.reopen(ctx)
@@ -108,6 +113,10 @@ func (j *job) copy(ctx context.Context, f file, targetIsNew bool) error {
 		if errors.Is(err, backend.ErrExists) {
 			err = j.improve(ctx, f, name)
 		}
+		// A hard link keeps its age, and the store that it joins may be collected.
+		if tidier, ok := j.target.(backend.Tidier); ok && err == nil && !targetIsNew {
+			err = tidier.Renew(ctx, name)
+		}
 		if errors.Is(err, backend.ErrNotFound) { // deleted since it was listed
 			return nil
 		} else if err != nil {
@@ -137,7 +146,7 @@ func (j *job) improve(ctx context.Context, f file, name string) error {
 	if !f.cid.Defined() {
 		return upkeep.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
 	}
-	if !f.astray && !j.merges() {
+	if j.target.Traits().Remote && !f.astray && !j.merges() { // a resumed upload must not download it all
 		ours, err := j.source.Stat(ctx, f.path)
 		if err != nil {
 			return err

@@ -152,19 +152,15 @@ func (c *collector) markLive(ctx context.Context, roots []cid.Cid) error {
 	})
 }
 
-// guessLinks returns the links in a root's bytes, if the store has any of them.
+// guessLinks returns the links in a root's bytes. It errs towards keeping: with
+// one of them missing, the walk refuses.
 func (c *collector) guessLinks(ctx context.Context, root cid.Cid) ([]cid.Cid, error) {
 	file, err := c.store.Stat(ctx, root)
 	if err != nil {
 		return nil, err
 	}
 	_, block := identify(ctx, c.store, file)
-	for _, link := range block.links {
-		if _, err := c.store.Size(ctx, link); !errors.Is(err, flatfs.ErrNotFound) {
-			return block.links, ignoreDamage(link, err)
-		}
-	}
-	return nil, block.err
+	return block.links, block.err
 }
 
 // markRecent keeps whole the DAGs that are too new to be among the roots. They

@@ -16,7 +16,10 @@ import (
 // partialSuffix keeps a file that has gaps from passing for the original.
 const partialSuffix = ".partial"
 
-var errFolderInTheWay = errors.New("a folder is in the way")
+var (
+	errFolderInTheWay = errors.New("a folder is in the way")
+	errFileInTheWay   = errors.New("a file is in the way of a folder")
+)
 
 // outputFolder is a folder being extracted. All calls name one entry of it and
 // follow no link, and os.Root would hold them inside it even if they did.
@@ -61,6 +64,11 @@ func (f *outputFolder) setTime(name string, modTime time.Time) {
 	}
 }
 
+func (f *outputFolder) isLink(name string) bool {
+	info, err := f.root.Lstat(name)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}
+
 func (f *outputFolder) isFolder(name string) bool {
 	info, err := f.root.Lstat(name)
 	return err == nil && info.IsDir()
@@ -73,6 +81,8 @@ func (f *outputFolder) folder(name string, n node, overwrite bool) (*outputFolde
 	case !errors.Is(err, fs.ErrExist):
 	case f.isFolder(name):
 		err = nil
+	case !f.isLink(name): // the folder may turn out to hold nothing that can be recovered
+		err = errFileInTheWay
 	case overwrite:
 		if err = f.root.Remove(name); err == nil {
 			err = f.root.Mkdir(name, mode)

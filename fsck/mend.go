@@ -213,9 +213,7 @@ func (r *repair) listLost(ctx context.Context, old []byte, lost []Finding) error
 }
 
 func (r *repair) giveUp(ctx context.Context, lost []Finding) error {
-	if r.actions[Restored] == 0 { // or else a parent may be back, and lead GC to an earlier loss
-		lost = slices.DeleteFunc(lost, func(f Finding) bool { return f.Kind == "" })
-	}
+	// Earlier losses count too: a parent may be back, and lead GC to one.
 	inner, err := r.innerNodes(ctx, lost)
 	if err != nil {
 		return err

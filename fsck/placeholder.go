@@ -42,7 +42,7 @@ func isPlaceholder(ctx context.Context, b backend.Backend, path string, size int
 }
 
 // innerNodes picks, by multihash, the lost blocks that a healthy dag-pb node
-// links to as more than a leaf. MFS holds no other kind of node. A block that
+// links to as more than a leaf. MFS holds no other kind of node. A lone block that
 // nothing links to is safe to lose: Kubo does not start without its MFS root.
 func (r *repair) innerNodes(ctx context.Context, lost []Finding) (map[string]bool, error) {
 	if r.Drop || !r.Kubo && r.layout.Format != flatfs.FlatFS || len(lost) == 0 {
@@ -80,9 +80,11 @@ func (r *repair) innerNodes(ctx context.Context, lost []Finding) (map[string]boo
 		}
 		return nil
 	})
+	// One that nothing links to may be the child of another, which may come back without it.
+	mayHaveParent := anyInner || r.Kubo && len(sizes)-len(inner) > 1
 	for hash := range sizes {
 		if _, linked := inner[hash]; !linked {
-			inner[hash] = anyInner // its parent may be one of those, and come back without it
+			inner[hash] = mayHaveParent
 		}
 	}
 	return inner, err

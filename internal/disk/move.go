@@ -16,6 +16,9 @@ import (
 // Move implements [backend.Mover].
 func (d *Disk) Move(_ context.Context, from, to string) error {
 	return d.giveName(d, from, to, func(size int64) error {
+		if info, err := os.Lstat(d.Location(from)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return errors.ErrUnsupported // a relative link would break
+		}
 		if err := d.leaveWindowBehind(); err != nil {
 			return err
 		}
@@ -75,7 +78,7 @@ func (d *Disk) respell(from, to string) error {
 // Link implements [backend.Mover].
 func (d *Disk) Link(_ context.Context, source backend.Backend, from, to string) error {
 	other, ok := source.(*Disk)
-	if !ok {
+	if !ok || other.traits.Owner != d.traits.Owner { // a link would keep the other's owner
 		return errors.ErrUnsupported
 	}
 	if err := other.enter(); err != nil {

@@ -113,8 +113,7 @@ func (d *Disk) renew(path string, value *io.SectionReader) (occupancy, error) {
 		err = d.compare(path, value)
 	}
 	if err == nil {
-		// Under the lock, so that Expire either sees the new time or has finished.
-		err = d.withFolderLock(path, func() error { return d.fs.Touch(path) })
+		err = d.touch(path)
 	}
 	switch {
 	case err == nil:
@@ -125,6 +124,11 @@ func (d *Disk) renew(path string, value *io.SectionReader) (occupancy, error) {
 		return vacant, err
 	}
 	return differs, nil
+}
+
+// touch takes the lock, so that Expire either sees the new time or has finished.
+func (d *Disk) touch(path string) error {
+	return d.withFolderLock(path, func() error { return d.fs.Touch(path) })
 }
 
 var errDifferent = errors.New("the contents differ")

@@ -62,6 +62,15 @@ func (d *Disk) setAside(name, aside string, size int64) error {
 	})
 }
 
+// Renew implements [backend.Tidier].
+func (d *Disk) Renew(_ context.Context, path string) error {
+	if err := d.enterToChange(); err != nil {
+		return err
+	}
+	defer d.leave()
+	return d.pathError("renew", path, d.touch(path))
+}
+
 // Prune implements [backend.Tidier].
 func (d *Disk) Prune(_ context.Context, picked func(folder string) bool) error {
 	if err := d.enterToChange(); err != nil {

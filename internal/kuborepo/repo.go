@@ -65,7 +65,36 @@ func Find(dir string) (*Repo, error) {
 			}
 		}
 	}
+	for _, root := range usualRoots() { // the store may be on another disk, behind a link
+		if repo, _ := read(root); repo != nil && sameFolder(repo.Blocks, dir) {
+			return repo, nil
+		}
+	}
+	if root := filepath.Dir(dir); filepath.Base(dir) == "blocks" && isDamagedRepo(root) {
+		return &Repo{Root: root, Blocks: dir}, nil
+	}
 	return nil, nil
+}
+
+// usualRoots are where Kubo itself looks for its repo.
+func usualRoots() (roots []string) {
+	if root := os.Getenv("IPFS_PATH"); root != "" {
+		roots = append(roots, root)
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		roots = append(roots, filepath.Join(home, ".ipfs"))
+	}
+	return roots
+}
+
+// isDamagedRepo says that a folder has a repo's files, but no usable datastore_spec.
+func isDamagedRepo(root string) bool {
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(root, name))
+		return err == nil
+	}
+	repo, _ := read(root)
+	return repo == nil && (has(SpecFile) || has(ConfigFile) && has("version"))
 }
 
 func sameFolder(a, b string) bool {

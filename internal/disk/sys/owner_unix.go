@@ -21,6 +21,13 @@ func inheritedOwner(root string) *owner {
 	return &owner{int(st.Uid), int(st.Gid)}
 }
 
+func (o *owner) id() int {
+	if o == nil {
+		return 0
+	}
+	return o.user
+}
+
 func (o *owner) giveFile(fd int) {
 	if o != nil {
 		_ = unix.Fchown(fd, o.user, o.group)

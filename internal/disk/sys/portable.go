@@ -194,7 +194,7 @@ func (p *portable) SyncFile(name string) error {
 
 func (p *portable) SyncAll() error { return errors.ErrUnsupported }
 
-func (p *portable) Traits() Traits { return Traits{Root: p.root} }
+func (p *portable) Traits() Traits { return Traits{Root: p.root, Owner: p.owner.id()} }
 
 func (p *portable) Close() error { return nil }
 

@@ -107,6 +107,8 @@ type owner struct{}
 
 func inheritedOwner(string) *owner { return nil }
 
+func (*owner) id() int { return 0 }
+
 func (*owner) giveFile(int) {}
 
 func (*owner) giveDir(string) {}

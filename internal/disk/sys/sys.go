@@ -87,6 +87,8 @@ type Traits struct {
 	Root string
 	// Device is the Info.Device of the root.
 	Device uint64
+	// Owner is the user that root gives new files to, or 0.
+	Owner int
 	// Native is set for file systems of the kernel's own, where SyncAll works
 	// and reports errors, and a folder's time changes with its entries.
 	Native bool

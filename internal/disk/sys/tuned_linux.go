@@ -37,7 +37,7 @@ func Open(root string) (FS, error) {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
 	t := &tuned{root: fd, owner: inheritedOwner(root)}
-	t.traits = Traits{Root: root, Device: info.Device, Mount: mountIdentity(fd)}
+	t.traits = Traits{Root: root, Device: info.Device, Owner: t.owner.id(), Mount: mountIdentity(fd)}
 	t.traits.Native, t.traits.Logged = classify(fd)
 	// Naming an unnamed file may need /proc, which a chroot can lack.
 	t.noUnnamed.Store(unix.Access("/proc/self/fd", unix.F_OK) != nil)
