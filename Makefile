@@ -21,8 +21,8 @@ test: kubo stock helia with-s3
 	@$(BIN)/with-s3 sh -c '$(call each_module,$(GOTESTSUM) -- -count=1 -timeout=30m ./...)'
 
 # Needs a C compiler, as Go's race detector does.
-race: kubo stock helia
-	$(GOTESTSUM) -- -race -short -count=1 -timeout=30m ./...
+race: kubo stock helia with-s3
+	$(BIN)/with-s3 $(GOTESTSUM) -- -race -short -count=1 -timeout=30m ./...
 
 fuzz:
 	@for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
