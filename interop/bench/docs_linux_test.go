@@ -68,7 +68,7 @@ func writeTables(all []*row) error {
 		kuboTable: markdown(rowsOf(all, kuboTable), kuboSides,
 			[]string{"Job", "FS", "Stock", "`sync:true`", "`HashOnRead`", "Pebble", "Ours, FlatFS", "Ours, CASL", "`casl`", "Ratios"}),
 		scaleTable: markdown(rowsOf(all, scaleTable), scaleSides,
-			[]string{"Job", "FS", "ms at 100,000", "ms at 1,000,000", "MiB at 1,000,000", "Time per block, small over large"}),
+			[]string{"Job", "FS", "ms at 100,000", "ms at 1,000,000, or for the blob", "Peak MiB", "Time per block, large over small"}),
 	} {
 		opening := "<!-- " + table + " -->\n"
 		before, rest, opened := strings.Cut(text, opening)

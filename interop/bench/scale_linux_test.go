@@ -73,7 +73,7 @@ func BenchmarkScale(b *testing.B) {
 				}
 				if grows && len(r.Samples[smallStore]) > 0 {
 					r.add(largeScaled, milliseconds/10)
-					r.Goals = []goal{{largeScaled, smallStore, 0.77}}
+					r.Goals = []goal{{smallStore, largeScaled, 0}}
 				}
 			}
 			scaleJobs(b, v, casl, count, record)
@@ -87,7 +87,9 @@ func BenchmarkScale(b *testing.B) {
 func scaleJobs(b *testing.B, v volume, casl string, count int, record func(name string, grows bool, milliseconds, mib float64)) {
 	dir, car := filepath.Join(v.Dir, "store"), filepath.Join(v.Dir, "all.car")
 	run := func(name string, grows bool, args ...string) {
-		v.quiesce(b)
+		if v.quiesce(b); grows {
+			v.Remount() // both sizes cold, or only the small one would stay in the page cache
+		}
 		milliseconds, mib := watch(b, exec.Command(casl, append([]string{"--store", dir}, args...)...))
 		record(name, grows, milliseconds, mib)
 	}
@@ -116,6 +118,7 @@ func scaleJobs(b *testing.B, v volume, casl string, count int, record func(name 
 	must(b, s.Close())
 	must(b, open("Open").Close())
 
+	must(b, exec.Command(casl, "--version").Run()) // to page it in
 	run("`casl has`, with start-up", false, "has", root.String())
 	run("`casl ls`", true, "ls")
 	run("`casl stat`", true, "stat")
