@@ -31,6 +31,7 @@ func descriptors() int {
 // leaksNothing runs do, and waits for its goroutines and descriptors to go.
 func (r rig) leaksNothing(do func()) {
 	r.Helper()
+	time.Sleep(time.Millisecond) // the first timer makes the runtime open its poller
 	goroutines, open := runtime.NumGoroutine(), descriptors()
 	do()
 	eventually(r, "no goroutine is left", func() bool { return runtime.NumGoroutine() <= goroutines })
