@@ -15,6 +15,7 @@ import (
 	"github.com/multiformats/go-varint"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 // PutOption chooses the CID that a put makes. The default is raw and sha2-256.
@@ -187,9 +188,9 @@ func (g gate) consume(ctx context.Context, r io.Reader, opaque bool, use func(va
 	defer slabs.Put(buf)
 	// Not io.ReadFull, which hides a source's own ErrUnexpectedEOF.
 	for n := 0; n < len(buf); {
-		read, err := cancellable{ctx, r}.Read(buf[n:])
+		read, err := ctxio.Reader(ctx, r).Read(buf[n:])
 		n += read
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a source that was cut short
+		if err == io.EOF { // a wrapped EOF is a source that was cut short
 			return use(value{data: buf[:n]})
 		} else if err != nil {
 			return err

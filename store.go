@@ -11,6 +11,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 // Store is a block store addressed by CID. It is safe for concurrent use.
@@ -192,7 +193,7 @@ func (s *Store) checkFile(ctx context.Context, id blockID, path string) (size in
 	}
 	defer func() { _ = file.Close() }()
 	if d, ok := s.checkable(id); ok {
-		if matches, err := d.matchesStream(cancellable{ctx, file}); err != nil {
+		if matches, err := d.matchesStream(ctxio.Reader(ctx, file)); err != nil {
 			return 0, s.readError(path, err)
 		} else if !matches {
 			return 0, s.corrupt(path)

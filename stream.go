@@ -11,6 +11,7 @@ import (
 	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 // maxBuffered is the largest block that Open reads once, into memory.
@@ -113,7 +114,7 @@ func (b *largeBlob) load(index int64) error {
 	b.loaded, b.chunk = -1, b.buf[:min(slabSize, b.Size()-index*slabSize)]
 	_, err := b.file.Seek(index*slabSize, io.SeekStart)
 	if err == nil {
-		_, err = io.ReadFull(cancellable{b.ctx, b.file}, b.chunk)
+		_, err = io.ReadFull(ctxio.Reader(b.ctx, b.file), b.chunk)
 	}
 	if err != nil {
 		return b.store.readError(b.path, err)
@@ -183,17 +184,4 @@ func (b *largeBlob) Close() error {
 	slabs.Put(b.buf)
 	b.buf, b.chunk = nil, nil
 	return b.file.Close()
-}
-
-// cancellable ends a long read when its context does.
-type cancellable struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
 }

@@ -68,7 +68,18 @@ func (d *Disk) prepare(j *job, when backend.Durability) error {
 
 // look finishes the job if its file is there already, and notes one that differs.
 func (d *Disk) look(j *job) (done bool, err error) {
-	state, err := d.renewJob(j)
+	var state occupancy
+	err = d.withValue(j, func(value *io.SectionReader) error {
+		state, err = d.renew(j.Paths[0], value)
+		return err
+	})
+	if repeat := state != vacant; repeat != d.writer.repeats.Load() {
+		d.writer.repeats.Store(repeat)
+	}
+	if state == renewed {
+		// Whoever wrote the file may not have flushed it.
+		j.changed = append(j.changed, change{path: j.Paths[0], data: true})
+	}
 	j.replaces = state == differs
 	return state == renewed, err
 }
@@ -176,21 +187,6 @@ func (d *Disk) addNames(j *job) error {
 		j.changed = append(j.changed, change{path: path, data: true})
 	}
 	return nil
-}
-
-func (d *Disk) renewJob(j *job) (state occupancy, err error) {
-	err = d.withValue(j, func(value *io.SectionReader) error {
-		state, err = d.renew(j.Paths[0], value)
-		return err
-	})
-	if repeat := state != vacant; repeat != d.writer.repeats.Load() {
-		d.writer.repeats.Store(repeat)
-	}
-	if state == renewed {
-		// Whoever wrote the file may not have flushed it.
-		j.changed = append(j.changed, change{path: j.Paths[0], data: true})
-	}
-	return state, err
 }
 
 func (d *Disk) withValue(j *job, use func(*io.SectionReader) error) error {

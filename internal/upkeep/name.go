@@ -12,6 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 const (
@@ -118,20 +119,7 @@ func Check(ctx context.Context, b backend.Backend, path string, c cid.Cid) (size
 		return 0, err
 	}
 	defer func() { _ = file.Close() }()
-	return file.Size(), flatfs.Verify(c, untilDone{ctx, file})
-}
-
-// untilDone lets Ctrl-C end the reading of a large file.
-type untilDone struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r untilDone) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
+	return file.Size(), flatfs.Verify(c, ctxio.Reader(ctx, file))
 }
 
 // Recover makes the back end hide what a power cut left unfinished, as opening

@@ -15,6 +15,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 // QuarantineFolder holds what was taken out of a store. go-ds-flatfs, like our
@@ -188,7 +189,7 @@ func (s *Shelf) sameBytes(ctx context.Context, a, b string) (bool, error) {
 			return false, err
 		}
 		sum := sha256.New()
-		_, err = io.Copy(sum, untilDone{ctx, file})
+		_, err = io.Copy(sum, ctxio.Reader(ctx, file))
 		if err := errors.Join(err, file.Close()); err != nil {
 			return false, err
 		}
