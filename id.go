@@ -128,8 +128,9 @@ func (l Layout) idOfFile(buf []byte, folder, file string) (id blockID, ok bool) 
 
 // couldBeShard spares a listing the folders that can hold no block.
 func (l Layout) couldBeShard(folder string) bool {
+	alphabet := lowerAlphabet + "_"
 	if l.Format == FlatFS {
-		return len(folder) == l.Shard.length && !strings.ContainsFunc(folder, func(r rune) bool { return r > 0xff || !keyCharacters[r] })
+		alphabet = keyAlphabet
 	}
-	return len(folder) == l.Shard.length && strings.Trim(folder, lowerAlphabet+"_") == ""
+	return len(folder) == l.Shard.length && strings.Trim(folder, alphabet) == ""
 }

@@ -52,11 +52,15 @@ func digestOf(multihash []byte) (digest, bool) {
 	return digest{code, sum}, err == nil && length == uint64(len(sum))
 }
 
-var keyCharacters = func() (allowed [256]bool) {
-	for _, c := range []byte("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ+-_=") {
-		allowed[c] = true
+const keyAlphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ+-_="
+
+var notInKeys = func() (table [256]byte) {
+	for c := range table {
+		if strings.IndexByte(keyAlphabet, byte(c)) < 0 {
+			table[c] = 1
+		}
 	}
-	return allowed
+	return table
 }()
 
 // validKey takes a key without its slash.
@@ -64,10 +68,9 @@ func validKey(key string) bool {
 	if key == "" || len(key) > maxKeyLength {
 		return false
 	}
+	var strays byte // with no branch for each character
 	for i := range len(key) {
-		if !keyCharacters[key[i]] {
-			return false
-		}
+		strays |= notInKeys[key[i]]
 	}
-	return true
+	return strays == 0
 }

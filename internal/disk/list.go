@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/caslfs/flatfs/backend"
@@ -12,15 +13,39 @@ import (
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
-// maxPage bounds a listing's memory when one folder holds most of a store.
-const maxPage = 8 << 10
+const (
+	// maxPage bounds a listing's memory when one folder holds most of a store.
+	maxPage = 8 << 10
+	// minParcel is how many entries are worth waking the reader for.
+	minParcel = 512
+)
+
+// listed is a page, or the failure to read one.
+type listed struct {
+	page backend.Page
+	err  error
+}
+
+// parcel gathers the pages of small folders. It is safe for concurrent use.
+type parcel struct {
+	mu      sync.Mutex
+	pages   []listed
+	entries int
+}
+
+// add returns the pages so far, once there are enough to hand over.
+func (p *parcel) add(l listed) (full []listed) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pages = append(p.pages, l)
+	if p.entries += 1 + len(l.page.Entries); p.entries >= minParcel {
+		full, p.pages, p.entries = p.pages, nil, 0
+	}
+	return full
+}
 
 // List implements [backend.Backend].
 func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[backend.Page, error] {
-	type result struct {
-		page backend.Page
-		err  error
-	}
 	return func(yield func(backend.Page, error) bool) {
 		if err := d.enter(); err != nil {
 			yield(backend.Page{}, err)
@@ -30,23 +55,32 @@ func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[bac
 		defer cancel(nil)
 		defer context.AfterFunc(d.closing, func() { cancel(backend.ErrClosed) })()
 
-		results := make(chan result, 8)
+		parcels := make(chan []listed, 8)
+		send := func(pages []listed) {
+			select {
+			case parcels <- pages:
+			case <-ctx.Done():
+			}
+		}
 		go func() {
-			defer close(results)
+			defer close(parcels)
 			defer d.leave()
+			var next parcel
 			d.walk(ctx, opts, func(page backend.Page, err error) {
-				select {
-				case results <- result{page, err}:
-				case <-ctx.Done():
+				if full := next.add(listed{page, err}); full != nil {
+					send(full)
 				}
 			})
+			send(next.pages)
 		}()
-		for r := range results {
+		for pages := range parcels {
+			for _, l := range pages {
+				if ctx.Err() == nil && !yield(l.page, l.err) {
+					return
+				}
+			}
 			if ctx.Err() != nil {
 				break
-			}
-			if !yield(r.page, r.err) {
-				return
 			}
 		}
 		if ctx.Err() != nil { // a listing that was cut short must say so

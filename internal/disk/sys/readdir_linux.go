@@ -15,8 +15,13 @@ const (
 	direntName   = 19
 )
 
-// One buffer takes a shard of a million-block store in a single call.
-var direntBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+type direntBuffer struct {
+	// raw takes a shard of a million-block store in a single call.
+	raw     [128 << 10]byte
+	entries []Entry
+}
+
+var direntBuffers = sync.Pool{New: func() any { return new(direntBuffer) }}
 
 func (t *tuned) ReadDir(name string, visit func([]Entry) error) error {
 	fd, err := t.openToRead(name, unix.O_RDONLY|unix.O_DIRECTORY)
@@ -24,25 +29,24 @@ func (t *tuned) ReadDir(name string, visit func([]Entry) error) error {
 		return err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	buf := direntBuffers.Get().(*[128 << 10]byte)
+	buf := direntBuffers.Get().(*direntBuffer)
 	defer direntBuffers.Put(buf)
 	for {
-		n, err := unix.Getdents(fd, buf[:])
+		n, err := unix.Getdents(fd, buf.raw[:])
 		if interrupted(err) {
 			continue
 		}
 		if err != nil || n == 0 {
 			return err
 		}
-		if err := visit(parseDirents(buf[:n])); err != nil {
+		buf.entries = appendDirents(buf.entries[:0], buf.raw[:n])
+		if err := visit(buf.entries); err != nil {
 			return err
 		}
 	}
 }
 
-func parseDirents(buf []byte) []Entry {
-	const typicalLength = 80
-	entries := make([]Entry, 0, len(buf)/typicalLength+1)
+func appendDirents(entries []Entry, buf []byte) []Entry {
 	text := string(buf) // one allocation for all the names
 	for at := 0; at < len(buf); {
 		end := at + int(binary.NativeEndian.Uint16(buf[at+direntLength:]))

@@ -33,7 +33,7 @@ type FS interface {
 	Stat(name string) (Info, error)
 	// Born is when a file was made or, where that is not recorded, last written.
 	Born(name string) (time.Time, error)
-	// ReadDir passes a folder's entries to visit, some at a time.
+	// ReadDir passes a folder's entries to visit, some at a time. The slice lasts for the call.
 	ReadDir(name string, visit func([]Entry) error) error
 
 	Mkdir(name string, mode fs.FileMode) error

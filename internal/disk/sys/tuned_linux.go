@@ -118,7 +118,7 @@ func (t *tuned) Name(f File, name string) error {
 
 func (t *tuned) Stat(name string) (Info, error) {
 	var st unix.Stat_t
-	if err := uninterrupted(func() error { return unix.Fstatat(t.root, name, &st, 0) }); err != nil {
+	if err := uninterrupted(func() error { return fstatat(t.root, name, &st) }); err != nil {
 		return Info{}, err
 	}
 	return infoOf(&st), nil

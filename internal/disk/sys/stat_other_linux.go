@@ -1,0 +1,7 @@
+//go:build !amd64 && !arm64
+
+package sys
+
+import "golang.org/x/sys/unix"
+
+func fstatat(dir int, name string, st *unix.Stat_t) error { return unix.Fstatat(dir, name, st, 0) }
