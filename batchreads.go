@@ -57,13 +57,14 @@ func (b *Batch) get(ctx context.Context, id blockID) (data []byte, err error) {
 	return data, nil
 }
 
-func (b *Batch) size(ctx context.Context, id blockID) (size int64, err error) {
+// stat gives only the size of the batch's own values.
+func (b *Batch) stat(ctx context.Context, id blockID, ownPath string) (found string, info backend.Info, err error) {
 	decided, err := b.look(id, func(v value) error {
-		size = v.size()
+		info.Size = v.size()
 		return nil
 	})
 	if !decided {
-		return b.store.size(ctx, id)
+		return b.store.stat(ctx, id, ownPath)
 	}
-	return size, err
+	return "", info, err
 }

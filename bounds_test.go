@@ -121,14 +121,15 @@ func TestBatchMemoryIsBounded(t *testing.T) {
 }
 
 func TestListingIsStreamed(t *testing.T) {
-	blocks := newBlocks(3000, 8)
+	blocks := newBlocks(6000, 8)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	alone(t, func(r rig) {
 		s := r.open()
 		r.plant(blocks...)
 		goroutines, open := runtime.NumGoroutine(), descriptors()
 		results := must(s.Datastore().Query(ctx, query.Query{KeysOnly: true}))
 		defer results.Close()
-		for range len(blocks) / 2 {
+		for range 100 {
 			_, more := results.NextSync()
 			equal(r, "more", more, true)
 		}
@@ -140,6 +141,6 @@ func TestListingIsStreamed(t *testing.T) {
 		for name := range blockFiles(r.dir) {
 			r.ok(os.Remove(r.path(name)))
 		}
-		atMost(r, "keys read ahead", len(must(results.Rest())), 100+20*workers)
+		atMost(r, "keys read ahead", len(must(results.Rest())), (5+workers)*512) // a parcel in each place on the way
 	}, bothFormats...)
 }

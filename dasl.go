@@ -10,9 +10,12 @@ const (
 	daslKeyLength = 55
 )
 
-// isDASL says whether text is the canonical form of a DASL or BDASL CID, or of
-// the dag-pb CID of the same shape.
-func isDASL(text string) bool {
+// daslDigits is the values of a CID's digits from the third on, eight to a word.
+type daslDigits [7]uint64
+
+// read says whether text is the canonical form of a DASL or BDASL CID, or of the
+// dag-pb CID of the same shape.
+func (d *daslDigits) read(text string) bool {
 	if len(text) != daslLength {
 		return false
 	}
@@ -22,35 +25,57 @@ func isDASL(text string) bool {
 		return false
 	}
 	var differences uint64
-	for at := 3; at < daslLength; at += 8 {
-		word := eightDigits(text, at)
-		differences |= word ^ digitsOf(valuesOf(word), 'a')
+	for i := range d {
+		word := binary.LittleEndian.Uint64([]byte(text[3+8*i : 11+8*i]))
+		d[i] = valuesOf(word)
+		differences |= word ^ digitsOf(d[i], 'a')
 	}
 	values := &lowerBase32.values
 	return differences == 0 && values[text[7]]>>3 == 0 && values[text[daslLength-1]]&3 == 0
 }
 
-// daslKey derives the FlatFS key of a CID that [isDASL]. Each digit of the key
-// is the low four bits of one digit of the CID and the top bit of the next.
-func daslKey(key *[daslKeyLength + 1]byte, text string) []byte {
+// key derives the FlatFS key. Each of its digits is the low four bits of one digit
+// of the CID and the top bit of the next.
+func (d *daslDigits) key(buf *[daslKeyLength + 1]byte) []byte {
 	var following uint64
-	for at := len(key) - 8; at >= 0; at -= 8 {
-		values := valuesOf(eightDigits(text, 3+at))
-		next := values>>8 | following<<56
-		binary.LittleEndian.PutUint64(key[at:], digitsOf(values&(15*eachByte)<<1|next>>4&eachByte, 'A'))
-		following = values
+	for i := len(d) - 1; i >= 0; i-- {
+		next := d[i]>>8 | following<<56
+		binary.LittleEndian.PutUint64(buf[8*i:], digitsOf(d[i]&(15*eachByte)<<1|next>>4&eachByte, 'A'))
+		following = d[i]
 	}
-	return key[1:] // seven words are one digit too many
+	return buf[1:] // seven words are one digit too many
+}
+
+// rawName is the other way round: it derives the raw codec's CASL name from a
+// canonical sha2-256 key, and is nil for any other.
+func rawName(buf *[daslLength]byte, key string) []byte {
+	values := &upperBase32.values
+	if len(key) != daslKeyLength || key[:3] != "CIQ" || values[key[3]]>>4 != 0 || values[key[daslKeyLength-1]]&7 != 0 {
+		return nil
+	}
+	digits := buf[3:]
+	digits[0] = 'B' // for its last bit, which is the codec's
+	copy(digits[1:], key)
+	var differences, preceding uint64
+	for ; len(digits) >= 8; digits = digits[8:] {
+		word := binary.LittleEndian.Uint64(digits)
+		these := valuesOf(word)
+		differences |= word ^ digitsOf(these, 'A')
+		earlier := these<<8 | preceding>>56
+		binary.LittleEndian.PutUint64(digits, digitsOf(earlier&eachByte<<4|these>>1&(15*eachByte), 'a'))
+		preceding = these
+	}
+	if differences != 0 {
+		return nil
+	}
+	copy(buf[:], "bafk")
+	return buf[:]
 }
 
 // The functions below work on eight digits at once, one in each byte of a word.
 const eachByte = 0x0101010101010101
 
-func eightDigits(text string, at int) uint64 {
-	return binary.LittleEndian.Uint64([]byte(text[at : at+8]))
-}
-
-// valuesOf maps a-z to 0-25 and 2-7 to 26-31, and any other byte to one of those.
+// valuesOf maps a-z and A-Z to 0-25 and 2-7 to 26-31, and any other byte to one of those.
 func valuesOf(digits uint64) uint64 {
 	letters := digits >> 6 & eachByte
 	return (digits&(31*eachByte) + 8*eachByte + letters*(32-9)) & (31 * eachByte)

@@ -135,7 +135,7 @@ func (d *Datastore) Close() error { return d.store.Close() }
 // source is a store, or a batch in front of one.
 type source interface {
 	get(ctx context.Context, id blockID) ([]byte, error)
-	size(ctx context.Context, id blockID) (int64, error)
+	stat(ctx context.Context, id blockID, ownPath string) (found string, _ backend.Info, _ error)
 }
 
 // reads is the lookups by key that a datastore and its batches share.
@@ -155,21 +155,22 @@ func (r reads) Get(ctx context.Context, key datastore.Key) ([]byte, error) {
 
 // Has is [Store.Has] by key.
 func (r reads) Has(ctx context.Context, key datastore.Key) (bool, error) {
-	_, err := r.sizeOf(ctx, key)
+	id, path, ok := r.layout.keyToStat(key)
+	if !ok {
+		return false, nil
+	}
+	_, _, err := r.source.stat(ctx, id, path)
 	return present(err)
 }
 
 // GetSize is [Store.Size] by key. With an error the size is -1.
 func (r reads) GetSize(ctx context.Context, key datastore.Key) (int, error) {
-	return intSize(r.sizeOf(ctx, key))
-}
-
-func (r reads) sizeOf(ctx context.Context, key datastore.Key) (int64, error) {
-	id, ok := r.layout.idToStat(key)
+	id, path, ok := r.layout.keyToStat(key)
 	if !ok {
-		return 0, ErrNotFound
+		return -1, ErrNotFound
 	}
-	return r.source.size(ctx, id)
+	_, info, err := r.source.stat(ctx, id, path)
+	return intSize(info.Size, err)
 }
 
 func intSize(size int64, err error) (int, error) {

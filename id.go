@@ -61,15 +61,24 @@ func (l Layout) idOfKey(key datastore.Key) (blockID, error) {
 	return id, nil
 }
 
-// idToStat is idOfKey for callers that seldom need the hash. In FlatFS, where the
-// key is the name, it leaves the decoding to withHash.
-func (l Layout) idToStat(key datastore.Key) (id blockID, ok bool) {
-	if l.Format == CASL {
-		id, err := l.idOfKey(key)
-		return id, err == nil
-	}
+// keyToStat is idOfKey and pathOf for callers that seldom need the hash. Where
+// the name comes straight from the key, it leaves the decoding to withHash.
+func (l Layout) keyToStat(key datastore.Key) (id blockID, path string, ok bool) {
 	id = blockID{key: strings.TrimPrefix(key.String(), "/"), codec: cid.Raw}
-	return id, validKey(id.key)
+	if l.Format == FlatFS {
+		if !validKey(id.key) {
+			return id, "", false
+		}
+		return id, joinPath(l, id.key), true
+	}
+	if name := rawName(new([daslLength]byte), id.key); name != nil {
+		return id, joinPath(l, name), true
+	}
+	id, err := l.idOfKey(key)
+	if err != nil {
+		return id, "", false
+	}
+	return id, l.pathOf(id), true
 }
 
 func (id blockID) withHash() blockID {

@@ -105,7 +105,8 @@ func (l Layout) Path(c cid.Cid) (string, error) {
 // PathOfString is [DecodeCID] and then Path. A canonical DASL CID is never
 // decoded: its FlatFS key comes from shifting the digits by one bit.
 func (l Layout) PathOfString(text string) (string, error) {
-	if !isDASL(text) {
+	var digits daslDigits
+	if !digits.read(text) {
 		c, err := DecodeCID(text)
 		if err != nil {
 			return "", err
@@ -119,7 +120,7 @@ func (l Layout) PathOfString(text string) (string, error) {
 		return joinPath(l, text), nil
 	}
 	var key [daslKeyLength + 1]byte
-	return joinPath(l, daslKey(&key, text)), nil
+	return joinPath(l, digits.key(&key)), nil
 }
 
 // CID is the inverse of Path. FlatFS keeps no codec, so there it gives a raw

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ipfs/boxo/datastore/dshelp"
 	"github.com/ipfs/go-cid"
+	"github.com/ipfs/go-datastore"
 	stock "github.com/ipfs/go-ds-flatfs"
 	"github.com/multiformats/go-multihash"
 	"pgregory.net/rapid"
@@ -75,6 +76,34 @@ func TestFastPathEqualsTheGeneralOne(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestHasLooksWhereAPutWrites(t *testing.T) {
+	alone(t, func(r rig) {
+		var looked string
+		d := r.hook(func(call, path string) error {
+			if call == "Stat" && looked == "" {
+				looked = path
+			}
+			return nil
+		}).open().Datastore()
+		check := func(key datastore.Key) {
+			looked = ""
+			want, _ := r.layout.KeyPath(key)
+			equal(r, "found", must(d.Has(ctx, key)), false)
+			equal(r, "the path of "+key.String(), looked, want)
+		}
+		for _, b := range newBlocks(200, 8) {
+			check(b.key())
+		}
+		for i := range exampleKey {
+			for c := range 256 {
+				if text := exampleKey[:i] + string([]byte{byte(c)}) + exampleKey[i+1:]; !strings.HasSuffix(text, "/") {
+					check(datastore.RawKey("/" + text))
+				}
+			}
+		}
+	}, bothFormats...)
 }
 
 func TestFastPathAllocatesOnce(t *testing.T) {

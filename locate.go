@@ -34,16 +34,19 @@ func nameLockIndexes(ids []blockID) []int {
 // find calls use on a block's names until one is neither absent nor corrupt.
 // Damage outranks absence, so that it is never taken for "not found".
 func (s *Store) find(ctx context.Context, id blockID, use func(path string) error) error {
-	if s.codecs == nil {
-		return notFound(use(s.layout.pathOf(id)))
+	return s.findOther(ctx, id, use(s.layout.pathOf(id)), use)
+}
+
+// findOther is the rest of find, after the verdict on the ID's own name. That look
+// needs no lock: a hit precedes the end of any delete, and a miss waits for it here.
+func (s *Store) findOther(ctx context.Context, id blockID, verdict error, use func(path string) error) error {
+	if s.codecs == nil || !worthAnotherName(verdict) {
+		return notFound(verdict)
 	}
+	id = id.withHash()
 	lock := &s.nameLocks[nameLockIndex(id)]
 	lock.RLock()
 	defer lock.RUnlock()
-	verdict := use(s.layout.pathOf(id))
-	if !worthAnotherName(verdict) {
-		return verdict
-	}
 	others, err := s.otherNames(ctx, id)
 	if err == nil && s.traits.Remote {
 		others, err = s.existing(ctx, others) // one round trip instead of several

@@ -78,7 +78,7 @@ func (s *Store) Stat(ctx context.Context, c cid.Cid) (BlockInfo, error) {
 	if err != nil {
 		return BlockInfo{}, ErrNotFound
 	}
-	path, info, err := s.stat(ctx, id)
+	path, info, err := s.stat(ctx, id, s.layout.pathOf(id))
 	if err != nil {
 		return BlockInfo{}, err
 	}
@@ -160,22 +160,30 @@ func (s *Store) get(ctx context.Context, id blockID) (data []byte, err error) {
 	return data, nil
 }
 
-func (s *Store) stat(ctx context.Context, id blockID) (found string, info backend.Info, err error) {
-	err = s.find(ctx, id, func(path string) error {
-		found = path
-		// An empty file is what a power cut leaves of go-ds-flatfs's blocks.
-		if info, err = s.backend.Stat(ctx, path); err != nil || info.Size > 0 && !s.damaged.has(path) {
-			return err
+// stat does not start with find, as each call that a system call returns through
+// adds about 1% to a Has.
+func (s *Store) stat(ctx context.Context, id blockID, ownPath string) (found string, info backend.Info, err error) {
+	found = ownPath
+	if info, err = s.backend.Stat(ctx, found); err == nil && !s.doubts(found, info) {
+		return found, info, nil
+	}
+	confirm := func(err error) error {
+		if err == nil && s.doubts(found, info) {
+			info.Size, err = s.checkFile(ctx, id.withHash(), found)
 		}
-		info.Size, err = s.checkFile(ctx, id.withHash(), path)
 		return err
+	}
+	err = s.findOther(ctx, id, confirm(err), func(path string) (err error) {
+		found = path
+		info, err = s.backend.Stat(ctx, path)
+		return confirm(err)
 	})
 	return found, info, err
 }
 
-func (s *Store) size(ctx context.Context, id blockID) (int64, error) {
-	_, info, err := s.stat(ctx, id)
-	return info.Size, err
+// doubts an empty file too, which is what a power cut leaves of go-ds-flatfs's blocks.
+func (s *Store) doubts(path string, info backend.Info) bool {
+	return info.Size == 0 || s.damaged.has(path)
 }
 
 func present(statErr error) (bool, error) {

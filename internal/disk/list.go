@@ -55,7 +55,7 @@ func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[bac
 		defer cancel(nil)
 		defer context.AfterFunc(d.closing, func() { cancel(backend.ErrClosed) })()
 
-		parcels := make(chan []listed, 8)
+		parcels := make(chan []listed, 2)
 		send := func(pages []listed) {
 			select {
 			case parcels <- pages:

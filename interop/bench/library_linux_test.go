@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -325,6 +326,7 @@ func BenchmarkNaming(b *testing.B) {
 	for round := range rounds(9) {
 		for _, side := range rotated(librarySides[:3], round) {
 			var failure error
+			runtime.GC()
 			took := timed(func() {
 				pathOf := sides[side]
 				for _, text := range texts {
