@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	pathpkg "path"
 	"sync"
+	"time"
 
 	"github.com/ipfs/go-cid"
 
@@ -74,6 +75,10 @@ type job struct {
 	shelf          *upkeep.Shelf
 	codecs         upkeep.Codecs
 	resumed        bool
+	// targetIsNew says that this run of [Into] found the target empty.
+	targetIsNew bool
+	// began is when the first run of Into did, by the target's clock.
+	began time.Time
 
 	mu    sync.Mutex // guards the rest, and the calls of Note
 	tally Result

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +23,8 @@ const copiers = 32
 // or a store of the layout opts.To, which keeps the blocks that it has.
 //
 // A remote target never gets a block that does not match its hash. If there are
-// any, Into copies the rest, and fails unfinished with [flatfs.ErrCorrupt].
+// any that it has no healthy copy of, Into copies the rest, and fails unfinished
+// with [flatfs.ErrCorrupt].
 func Into(ctx context.Context, source, target backend.Backend, opts Options) (Result, error) {
 	j, err := newJob(source, target, opts)
 	if err != nil {
@@ -60,9 +60,22 @@ func (j *job) into(ctx context.Context) error {
 			return err
 		}
 	}
+	j.targetIsNew = present.Empty
+	planFile, err := j.target.Stat(ctx, flatfs.ConvertingFile)
+	if err != nil {
+		return err
+	}
+	j.began = planFile.ModTime
+	if err := j.copyAll(ctx); err != nil {
+		return err
+	}
+	return j.reopen(ctx)
+}
+
+func (j *job) copyAll(ctx context.Context) error {
 	var damaged atomic.Int64
-	err = j.walk(ctx, "copy", max(copiers, j.target.Traits().Parallelism), func(ctx context.Context, f file) error {
-		err := j.copy(ctx, f, present.Empty)
+	err := j.walk(ctx, "copy", max(copiers, j.target.Traits().Parallelism), func(ctx context.Context, f file) error {
+		err := j.copy(ctx, f)
 		if errors.Is(err, flatfs.ErrMismatch) {
 			damaged.Add(1)
 			j.note(f.path, "does not match its hash, and is not uploaded")
@@ -77,7 +90,7 @@ func (j *job) into(ctx context.Context) error {
 		return fmt.Errorf("%w: %d in %s; the rest are uploaded, so restore those with `casl repair --from`, or give them up with `casl repair --drop`, and run this again",
 			flatfs.ErrCorrupt, n, j.source.Location(""))
 	}
-	return j.reopen(ctx)
+	return nil
 }
 
 func (j *job) checkTarget(ctx context.Context) (flatfs.Detection, error) {
@@ -94,19 +107,14 @@ func (j *job) checkTarget(ctx context.Context) (flatfs.Detection, error) {
 	return present, err
 }
 
-// merges says that several of the source's files may be one of the target's.
-func (j *job) merges() bool {
-	return j.from.Format == flatfs.Flat || j.from.Format == flatfs.CASL && (j.To.Format == flatfs.FlatFS || len(j.plan.codecs) > 0)
-}
-
-func (j *job) copy(ctx context.Context, f file, targetIsNew bool) error {
+func (j *job) copy(ctx context.Context, f file) error {
 	if err := j.recordCodecs(ctx, f.codecs); err != nil {
 		return err
 	}
 	for _, name := range f.names {
 		var err error
 		if j.target.Traits().Remote {
-			err = j.upload(ctx, f, name, targetIsNew)
+			err = j.upload(ctx, f, name)
 		} else {
 			err = j.shelf.Add(ctx, j.source, f.path, name)
 		}
@@ -114,7 +122,7 @@ func (j *job) copy(ctx context.Context, f file, targetIsNew bool) error {
 			err = j.improve(ctx, f, name)
 		}
 		// A hard link keeps its age, and the store that it joins may be collected.
-		if tidier, ok := j.target.(backend.Tidier); ok && err == nil && !targetIsNew {
+		if tidier, ok := j.target.(backend.Tidier); ok && err == nil && !j.targetIsNew {
 			err = tidier.Renew(ctx, name)
 		}
 		if errors.Is(err, backend.ErrNotFound) { // deleted since it was listed
@@ -127,33 +135,11 @@ func (j *job) copy(ctx context.Context, f file, targetIsNew bool) error {
 	return nil
 }
 
-// upload hashes a block on its way, since a bucket may be served as it is.
-func (j *job) upload(ctx context.Context, f file, name string, targetIsNew bool) error {
-	if !targetIsNew { // in a new one, asking would only double the requests
-		if _, err := j.target.Stat(ctx, name); !errors.Is(err, backend.ErrNotFound) {
-			return cmp.Or(err, backend.ErrExists)
-		}
-	}
-	if j.SkipVerify {
-		f.cid = cid.Undef
-	}
-	return upkeep.Copy(ctx, j.source, f.path, j.target, name, f.cid)
-}
-
 // improve replaces a file of the target's that is damaged where the source's is
 // not, or that holds an older value of a key that is no multihash.
 func (j *job) improve(ctx context.Context, f file, name string) error {
 	if !f.cid.Defined() {
 		return upkeep.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
-	}
-	if j.target.Traits().Remote && !f.astray && !j.merges() { // a resumed upload must not download it all
-		ours, err := j.source.Stat(ctx, f.path)
-		if err != nil {
-			return err
-		}
-		if theirs, err := j.target.Stat(ctx, name); err != nil || theirs.Size == ours.Size {
-			return err
-		}
 	}
 	if _, err := upkeep.Check(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
 		return unlessVerdict(err)

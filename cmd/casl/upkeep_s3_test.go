@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
@@ -74,5 +75,53 @@ func TestUpkeepInABucket(t *testing.T) {
 	}
 	if !slices.Contains(server.Objects(bucket.store), ".quarantine/"+path.Base(folder.PathOf(large))) {
 		t.Error("the damaged bytes are gone")
+	}
+}
+
+func TestConvertIntoABucketLeavesNoBadCopy(t *testing.T) {
+	server := s3test.Start(t)
+	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 3)
+	local := cli{t: t, store: folder.Dir}
+	bucket := local.at(server.URL())
+	convert := []string{"convert", "--to", "flatfs", bucket.store}
+	local.ok(convert...)
+
+	const sameSize = "block ?"
+	first, second := folder.PathOf(storetest.Block(0)), folder.PathOf(storetest.Block(1))
+	server.Put(bucket.store+"/"+first, sameSize)
+	folder.Write(second, sameSize)
+	local.ok(convert...)
+	bucket.ok("verify")
+
+	server.Put(bucket.store+"/"+second, sameSize)
+	local.exits(exitNo, "does not match its hash", convert...)
+}
+
+func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
+	server := s3test.Start(t)
+	proxy := server.Proxy()
+	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 3)
+	local := cli{t: t, store: folder.Dir}
+	convert := []string{"convert", "--to", "flatfs", server.URL()}
+	local.ok(convert...)
+
+	uploads := func(status int) int64 {
+		var count atomic.Int64
+		proxy.Inject(func(r *http.Request) (fault s3test.Fault) {
+			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".data") {
+				count.Add(1)
+			} else if r.Method == http.MethodPost { // the markers go, just before the uploads
+				time.Sleep(time.Second) // a bucket keeps whole seconds
+			}
+			return fault
+		})
+		local.exits(status, "", convert...)
+		return count.Load()
+	}
+	folder.Write(folder.PathOf("new"), "damaged") // which leaves the conversion unfinished
+	first := uploads(exitNo)
+	folder.Write(folder.PathOf("new"), "new")
+	if resumed := uploads(exitOK); first != 3 || resumed != 1 {
+		t.Errorf("%d uploads and then %d, want 3 and then 1", first, resumed)
 	}
 }
