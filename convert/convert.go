@@ -110,7 +110,11 @@ func (j *job) identify(ctx context.Context) (marked bool, err error) {
 
 // settle finishes recovery from a power cut, before any file gets another name.
 func (j *job) settle(ctx context.Context) error {
-	if err := upkeep.Recover(j.target); err != nil {
+	layouts := []flatfs.Layout{j.To}
+	if j.plan.Source == "" { // in place
+		layouts = append(layouts, j.from)
+	}
+	if err := upkeep.Recover(j.target, layouts...); err != nil {
 		return err
 	}
 	// If a folder that we may not read is a shard, the survey stops at it.

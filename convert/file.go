@@ -45,7 +45,7 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 	}
 	if name.Standing == upkeep.Astray || name.Standing == upkeep.Legacy {
 		_, err := upkeep.Check(ctx, j.source, path, name.CID)
-		if unlessVerdict(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
+		if upkeep.UnlessVerdict(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
 			return f, err
 		} else if err != nil {
 			name.Standing = upkeep.Stray
@@ -106,12 +106,4 @@ func (j *job) byKey(f file) file {
 	}
 	f.unnamed = len(f.names) == 0
 	return f
-}
-
-// unlessVerdict keeps, of the errors of a hash check, only those of reading.
-func unlessVerdict(err error) error {
-	if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
-		return nil
-	}
-	return err
 }

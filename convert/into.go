@@ -50,7 +50,7 @@ func (j *job) into(ctx context.Context) error {
 		present, err = j.checkTarget(ctx)
 	}
 	if err == nil {
-		err = upkeep.Recover(j.source)
+		err = upkeep.Recover(j.source, j.from)
 	}
 	if err != nil {
 		return err
@@ -142,10 +142,10 @@ func (j *job) improve(ctx context.Context, f file, name string) error {
 		return upkeep.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
 	}
 	if _, err := upkeep.Check(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
-		return unlessVerdict(err)
+		return upkeep.UnlessVerdict(err)
 	}
 	if _, err := upkeep.Check(ctx, j.source, f.path, f.cid); err != nil {
-		return unlessVerdict(err)
+		return upkeep.UnlessVerdict(err)
 	}
 	if _, err := j.shelf.Preserve(ctx, name); err != nil {
 		return err

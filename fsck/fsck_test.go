@@ -308,3 +308,32 @@ func TestVerifyFindsNoDamageBesideAWriter(t *testing.T) {
 		}
 	}
 }
+
+// recovering keeps the judge by which a back end deletes files after a power cut.
+type recovering struct {
+	backend.Backend
+	judge backend.Judge
+}
+
+func (r *recovering) StartRecovery(judge backend.Judge) error { r.judge = judge; return nil }
+func (*recovering) Settle(context.Context) error              { return nil }
+
+func TestRecoveryTakesNoStrayForATornBlock(t *testing.T) {
+	for _, layout := range []flatfs.Layout{flatFS, casl} {
+		f := storetest.New(t, t.TempDir(), layout, 1)
+		f.With(flatfs.Options{}, func(b backend.Backend) {
+			spy := &recovering{Backend: b}
+			_, err := Repair(t.Context(), spy, RepairOptions{})
+			must(t, err)
+			home := f.PathOf(block(0))
+			for name, spared := range map[string]bool{home: false, home + ".gz": true, "notes/" + path.Base(home): true} {
+				if whole, err := spy.judge(name, strings.NewReader("other bytes")); whole != spared || err != nil {
+					t.Errorf("%s: got %t, %v", name, whole, err)
+				}
+			}
+			if whole, err := spy.judge(home, strings.NewReader(block(0))); !whole || err != nil {
+				t.Errorf("a whole block: got %t, %v", whole, err)
+			}
+		})
+	}
+}

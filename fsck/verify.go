@@ -77,7 +77,7 @@ func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (f
 	if found.Layout.Format == "" {
 		return found, fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
 	}
-	return found, upkeep.Recover(b)
+	return found, upkeep.Recover(b, found.Layout)
 }
 
 func markerFinding(ctx context.Context, b backend.Backend, found flatfs.Detection) (*Finding, error) {

@@ -1,9 +1,6 @@
 package upkeep
 
 import (
-	"context"
-	"errors"
-	"io"
 	"path"
 	"strings"
 
@@ -11,8 +8,6 @@ import (
 	"github.com/ipfs/go-datastore"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 const (
@@ -110,41 +105,4 @@ func LikelyPaths(layout flatfs.Layout, c cid.Cid) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// Check hashes a file, and fails as [flatfs.Verify] or the back end does.
-func Check(ctx context.Context, b backend.Backend, path string, c cid.Cid) (size int64, err error) {
-	file, err := b.Open(ctx, path)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = file.Close() }()
-	return file.Size(), flatfs.Verify(c, ctxio.Reader(ctx, file))
-}
-
-// Recover makes the back end hide what a power cut left unfinished, as opening
-// a store does. It goes by each file's own name, so the layout may be changing.
-func Recover(b backend.Backend) error {
-	recoverer, ok := b.(backend.Recoverer)
-	if !ok {
-		return nil
-	}
-	return recoverer.StartRecovery(func(path string, r io.Reader) (bool, error) {
-		_, stem, _ := split(path)
-		name, _ := parseStem(stem)
-		err := flatfs.Verify(name.CID, r)
-		if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
-			return errors.Is(err, flatfs.ErrUnverifiable), nil
-		}
-		return err == nil, err
-	})
-}
-
-// Settle waits for what [Recover] began, and counts the usage again. Files must
-// not be moved before it.
-func Settle(ctx context.Context, b backend.Backend) error {
-	if recoverer, ok := b.(backend.Recoverer); ok {
-		return recoverer.Settle(ctx)
-	}
-	return nil
 }

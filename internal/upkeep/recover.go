@@ -1,0 +1,38 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+)
+
+// Recover makes the back end hide what a power cut left unfinished, as opening
+// a store does. Only a file that is at home in one of the layouts can be that:
+// any other is not ours to delete, however it is named.
+func Recover(b backend.Backend, layouts ...flatfs.Layout) error {
+	recoverer, ok := b.(backend.Recoverer)
+	if !ok {
+		return nil
+	}
+	return recoverer.StartRecovery(func(path string, r io.Reader) (whole bool, err error) {
+		for _, layout := range layouts {
+			if c, err := layout.CID(path); err == nil {
+				err = flatfs.Verify(c, r)
+				return !errors.Is(err, flatfs.ErrMismatch), UnlessVerdict(err)
+			}
+		}
+		return true, nil
+	})
+}
+
+// Settle waits for what [Recover] began, and counts the usage again. Files must
+// not be moved before it.
+func Settle(ctx context.Context, b backend.Backend) error {
+	if recoverer, ok := b.(backend.Recoverer); ok {
+		return recoverer.Settle(ctx)
+	}
+	return nil
+}
