@@ -172,6 +172,9 @@ func (f *outputFile) close(failure error) error {
 	if failure == nil && f.hasGaps {
 		failure = f.file.Truncate(f.size)
 	}
+	if failure == nil && f.used != f.name { // it replaces a file, and a power cut could leave neither
+		failure = f.file.Sync()
+	}
 	if failure = cmp.Or(failure, f.file.Close()); failure != nil {
 		_ = f.folder.root.Remove(f.used)
 	}
