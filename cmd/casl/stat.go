@@ -138,7 +138,11 @@ func statsText(place string, stats fsck.Stats) string {
 		row(codecLabel(codec), stats.Codecs[codec])
 	}
 	if stats.Deeper != nil {
-		add("\nA deeper shard function is due: casl convert --to %s --shard %s", stats.Layout.Format, stats.Deeper.Short())
+		flags := fmt.Sprintf("--to %s --shard %s", stats.Layout.Format, stats.Deeper.Short())
+		if stats.Layout.Format == flatfs.CASL && stats.Layout.Extension != "" {
+			flags += " --ext " + stats.Layout.Extension
+		}
+		add("\nA deeper shard function is due: casl convert %s", flags)
 	}
 	return strings.Join(lines, "\n")
 }
