@@ -1,13 +1,10 @@
 package dag
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/ipfs/go-cid"
 	dagpb "github.com/ipld/go-codec-dagpb"
-	"github.com/ipld/go-ipld-prime/codec/dagcbor"
-	"github.com/ipld/go-ipld-prime/codec/dagjson"
 	"github.com/ipld/go-ipld-prime/datamodel"
 	cidlink "github.com/ipld/go-ipld-prime/linking/cid"
 	"github.com/multiformats/go-multicodec"
@@ -36,8 +33,7 @@ func inlined(c cid.Cid) (data []byte, ok bool) {
 }
 
 // Links lists the CIDs in a block of the given codec, in order and with repeats.
-// It fails with [ErrUnknownCodec] or [ErrMalformed]. The decoders take maps and lists
-// 1,024 deep, and no integer below -2^63 or, in dag-json, above 2^63-1.
+// It fails with [ErrUnknownCodec] or [ErrMalformed]. Maps and lists may nest 1,024 deep.
 func Links(codec uint64, data []byte) ([]cid.Cid, error) {
 	var (
 		found linkCollector
@@ -48,11 +44,9 @@ func Links(codec uint64, data []byte) ([]cid.Cid, error) {
 	case codec == cid.DagProtobuf:
 		err = dagpb.DecodeBytes(&found, data)
 	case codec == cid.DagCBOR:
-		// No valid block costs the decoder more than 16 for a byte.
-		options := dagcbor.DecodeOptions{AllowLinks: true, RelaxedDecode: true, AllocationBudget: 16*int64(len(data)) + 1}
-		err = options.Decode(&found, bytes.NewReader(data))
+		err = decodeCBOR(&found, data)
 	case codec == cid.DagJSON:
-		err = dagjson.Decode(&found, bytes.NewReader(data))
+		err = decodeJSON(&found, data)
 	default:
 		return nil, fmt.Errorf("%w %s: its links cannot be read", ErrUnknownCodec, codecName(codec))
 	}

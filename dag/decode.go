@@ -1,0 +1,56 @@
+package dag
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/ipld/go-ipld-prime/codec/dagcbor"
+	"github.com/ipld/go-ipld-prime/codec/dagjson"
+	"github.com/polydawn/refmt/cbor"
+	"github.com/polydawn/refmt/json"
+	"github.com/polydawn/refmt/shared"
+	"github.com/polydawn/refmt/tok"
+)
+
+// These are go-ipld-prime's Decode functions, put together again around [anyInteger].
+
+var errTrailingBytes = errors.New("there are bytes after its end")
+
+func decodeCBOR(found *linkCollector, data []byte) error {
+	rest := bytes.NewReader(data)
+	tokens := cbor.NewDecoder(cbor.DecodeOptions{CoerceUndefToNull: true, RejectIndefinite: true}, rest)
+	// No valid block costs the decoder more than 16 for a byte.
+	options := dagcbor.DecodeOptions{AllowLinks: true, RelaxedDecode: true, AllocationBudget: 16*int64(len(data)) + 1}
+	err := dagcbor.Unmarshal(found, anyInteger{tokens}, options)
+	if err == nil && rest.Len() > 0 {
+		return errTrailingBytes
+	}
+	return err
+}
+
+func decodeJSON(found *linkCollector, data []byte) error {
+	rest := bytes.NewReader(bytes.TrimRight(data, " \t\r\n\x00"))
+	err := dagjson.Unmarshal(found, anyInteger{json.NewDecoder(rest)}, dagjson.DecodeOptions{ParseLinks: true, ParseBytes: true})
+	if err == nil && rest.Len() > 0 {
+		return errTrailingBytes
+	}
+	return err
+}
+
+// anyInteger goes on past an integer that is valid but does not fit an int64.
+// The tokenizers have read all of it when they fail, and no link needs its value.
+type anyInteger struct{ shared.TokenSource }
+
+func (a anyInteger) Step(token *tok.Token) (done bool, err error) {
+	done, err = a.TokenSource.Step(token)
+	if err != nil && token.Type == tok.TInt && outOfRange(err) {
+		return false, nil
+	}
+	return done, err
+}
+
+func outOfRange(err error) bool {
+	return errors.Is(err, strconv.ErrRange) || strings.HasPrefix(err.Error(), "cbor: negative integer out of") // which has no type
+}
