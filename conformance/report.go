@@ -2,10 +2,8 @@ package conformance
 
 import (
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
+	"github.com/caslfs/flatfs/internal/display"
 	"github.com/caslfs/flatfs/vectors"
 )
 
@@ -103,14 +101,4 @@ func (r *Report) groups() (groups []group) {
 }
 
 // plain keeps an adapter's words from acting on a terminal.
-func plain(text string) string {
-	var out []string
-	for _, r := range text {
-		if escaped := strconv.QuoteRuneToASCII(r); r != '\n' && !unicode.IsGraphic(r) {
-			out = append(out, escaped[1:len(escaped)-1])
-		} else {
-			out = append(out, string(r))
-		}
-	}
-	return strings.Join(out, "")
-}
+func plain(text string) string { return display.Escaped(text, '\n') }

@@ -9,6 +9,8 @@ import (
 	cidlink "github.com/ipld/go-ipld-prime/linking/cid"
 	"github.com/multiformats/go-multicodec"
 	"github.com/multiformats/go-multihash"
+
+	"github.com/caslfs/flatfs/internal/display"
 )
 
 // linkless says that a codec has no way to write a link.
@@ -48,20 +50,13 @@ func Links(codec uint64, data []byte) ([]cid.Cid, error) {
 	case codec == cid.DagJSON:
 		err = decodeJSON(&found, data)
 	default:
-		return nil, fmt.Errorf("%w %s: its links cannot be read", ErrUnknownCodec, codecName(codec))
+		return nil, fmt.Errorf("%w %s: its links cannot be read", ErrUnknownCodec, display.Codec(codec))
 	}
 	if err != nil {
 		// Not wrapped: a decoder's io.EOF must not pass for the end of a stream.
-		return nil, fmt.Errorf("%w: cannot decode it as %s: %s", ErrMalformed, codecName(codec), err.Error())
+		return nil, fmt.Errorf("%w: cannot decode it as %s: %s", ErrMalformed, display.Codec(codec), err.Error())
 	}
 	return found.links, nil
-}
-
-func codecName(codec uint64) string {
-	if code := multicodec.Code(codec); code.Tag() != "<unknown>" {
-		return code.String()
-	}
-	return fmt.Sprintf("%#x", codec)
 }
 
 // linkCollector takes a decoder's output and keeps only the links, so that no

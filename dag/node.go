@@ -17,6 +17,7 @@ import (
 	ipld "github.com/ipfs/go-ipld-format"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/display"
 )
 
 // ErrNotUnixFS reports a block that is no file, folder or symbolic link.
@@ -92,7 +93,7 @@ func loadNode(ctx context.Context, store *flatfs.Store, c cid.Cid) (n node) {
 			n, err = decodeNode(data)
 		}
 	default:
-		err = fmt.Errorf("%w: its codec is %s", ErrNotUnixFS, codecName(c.Type()))
+		err = fmt.Errorf("%w: its codec is %s", ErrNotUnixFS, display.Codec(c.Type()))
 	}
 	if err != nil {
 		return node{err: blockError(c, err)}

@@ -13,6 +13,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/display"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -142,7 +143,7 @@ func (s *blockSet) addLinks(links []cid.Cid) {
 
 func describe(ctx context.Context, store *flatfs.Store, file flatfs.BlockInfo) (Root, error) {
 	c, block := identify(ctx, store, file)
-	root := Root{CID: c, Type: codecName(c.Type()), Size: file.Size}
+	root := Root{CID: c, Type: display.Codec(c.Type()), Size: file.Size}
 	switch {
 	case errors.Is(block.err, flatfs.ErrCorrupt) || errors.Is(block.err, ErrMalformed):
 		root.Type = "damaged"

@@ -9,11 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/mattn/go-isatty"
+
+	"github.com/caslfs/flatfs/internal/display"
 )
 
 // warn writes a message to stderr. It is safe for concurrent use.
@@ -36,17 +36,7 @@ func (a *app) result(value any, text string) error {
 
 // printable escapes what a terminal would act on. Use it for every name that
 // comes from a file system or a DAG.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\t' {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
+func printable(text string) string { return display.Escaped(text, '\t') }
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)

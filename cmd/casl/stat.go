@@ -10,11 +10,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/ipfs/go-cid"
-	"github.com/multiformats/go-multicodec"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/fsck"
+	"github.com/caslfs/flatfs/internal/display"
 	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
@@ -75,7 +75,7 @@ func (a *app) statBlocks(ctx context.Context, store *flatfs.Store, cids []cid.Ci
 func (a *app) printStats(place string, stats fsck.Stats) error {
 	codecs, deeper := map[string]fsck.Tally{}, ""
 	for codec, tally := range stats.Codecs {
-		codecs[codecLabel(codec)] = tally
+		codecs[display.Codec(codec)] = tally
 	}
 	if stats.Deeper != nil {
 		deeper = stats.Deeper.Short()
@@ -135,7 +135,7 @@ func statsText(place string, stats fsck.Stats) string {
 		add("codecs")
 	}
 	for _, codec := range slices.Sorted(maps.Keys(stats.Codecs)) {
-		row(codecLabel(codec), stats.Codecs[codec])
+		row(display.Codec(codec), stats.Codecs[codec])
 	}
 	if stats.Deeper != nil {
 		flags := fmt.Sprintf("--to %s --shard %s", stats.Layout.Format, stats.Deeper.Short())
@@ -145,12 +145,4 @@ func statsText(place string, stats fsck.Stats) string {
 		add("\nA deeper shard function is due: casl convert %s", flags)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// codecLabel is a codec's name, or else its number.
-func codecLabel(codec uint64) string {
-	if name := multicodec.Code(codec).String(); !strings.HasPrefix(name, "Code(") {
-		return name
-	}
-	return fmt.Sprintf("%#x", codec)
 }
