@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -77,12 +76,6 @@ names, and the rest are called raw. Every block is still found by any of its CID
 	return a.reporting(command)
 }
 
-func sameStore(a, b location.Location) bool {
-	first, errA := os.Stat(a.Blocks)
-	second, errB := os.Stat(b.Blocks)
-	return a.Blocks == b.Blocks || errA == nil && errB == nil && os.SameFile(first, second)
-}
-
 func (a *app) convert(ctx context.Context, source, target location.Location, opts convert.Options) error {
 	opts.Fallback = declaredLayout(source)
 	notes := 0
@@ -93,7 +86,7 @@ func (a *app) convert(ctx context.Context, source, target location.Location, opt
 	}
 	var result convert.Result
 	write := func(job func(target backend.Backend) (convert.Result, error)) error {
-		return withBackend(ctx, target, flatfs.Options{Exclusive: true, Create: !sameStore(source, target)}, func(b backend.Backend) (err error) {
+		return withBackend(ctx, target, flatfs.Options{Exclusive: true, Create: !source.Same(target)}, func(b backend.Backend) (err error) {
 			if target.Repo != nil {
 				if opts.Commit, err = target.Repo.Relayout(opts.To); err != nil {
 					return err
@@ -107,7 +100,7 @@ func (a *app) convert(ctx context.Context, source, target location.Location, opt
 		})
 	}
 	var err error
-	if sameStore(source, target) {
+	if source.Same(target) {
 		err = write(func(b backend.Backend) (convert.Result, error) { return convert.InPlace(ctx, b, opts) })
 	} else {
 		err = withSource(ctx, source, func(from backend.Backend) error {

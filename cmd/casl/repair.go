@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,8 +65,8 @@ func (a *app) openSource(ctx context.Context, name string, repaired location.Loc
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err := os.Stat(place.Blocks); name != "-" && (strings.Contains(place.Blocks, "://") || err == nil && info.IsDir()) {
-		if sameStore(place, repaired) {
+	if info, err := os.Stat(place.Blocks); name != "-" && (place.InBucket || err == nil && info.IsDir()) {
+		if place.Same(repaired) {
 			return nil, nil, errors.New("that is the store being repaired")
 		}
 		store, err := place.Open(ctx, toRead)

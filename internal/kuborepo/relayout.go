@@ -19,7 +19,7 @@ func (r *Repo) Relayout(layout flatfs.Layout) (write func() error, err error) {
 	if layout, err = layout.Normalize(); err != nil {
 		return nil, err
 	}
-	change := relayout{layout, remote(r.Blocks)}
+	change := relayout{layout, InBucket(r.Blocks)}
 	config, err := r.plan(ConfigFile, change.config)
 	if err != nil {
 		return nil, err

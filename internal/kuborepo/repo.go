@@ -60,13 +60,13 @@ func Find(dir string) (*Repo, error) {
 	for _, start := range []string{dir, resolved} {
 		for child, parent := start, filepath.Dir(start); parent != child; child, parent = parent, filepath.Dir(parent) {
 			// A folder further up that we cannot make sense of is not this store's repo.
-			if repo, _ := read(parent); repo != nil && sameFolder(repo.Blocks, dir) {
+			if repo, _ := read(parent); repo != nil && SameStore(repo.Blocks, dir) {
 				return repo, nil
 			}
 		}
 	}
 	for _, root := range usualRoots() { // the store may be on another disk, behind a link
-		if repo, _ := read(root); repo != nil && sameFolder(repo.Blocks, dir) {
+		if repo, _ := read(root); repo != nil && SameStore(repo.Blocks, dir) {
 			return repo, nil
 		}
 	}
@@ -97,7 +97,8 @@ func isDamagedRepo(root string) bool {
 	return repo == nil && (has(SpecFile) || has(ConfigFile) && has("version"))
 }
 
-func sameFolder(a, b string) bool {
+// SameStore says whether two paths or URLs lead to one place.
+func SameStore(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
 	return a == b || errA == nil && errB == nil && os.SameFile(first, second)
@@ -134,7 +135,11 @@ func (s spec) layout() flatfs.Layout {
 	return layout
 }
 
-func remote(blocks string) bool { return strings.HasPrefix(strings.ToLower(blocks), "s3:") }
+// InBucket tells a store on S3 from a folder. It also takes "s3:bucket" and
+// "s3:/bucket", which must not become local folders.
+func InBucket(store string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(store)), "s3:")
+}
 
 func read(root string) (*Repo, error) {
 	file := filepath.Join(root, SpecFile)
@@ -155,7 +160,7 @@ func read(root string) (*Repo, error) {
 	if blocks.Type != "flatfs" && blocks.Type != "casl" || blocks.Path == "" {
 		return nil, fmt.Errorf("the Kubo repo %s keeps its blocks in a datastore of type %.40q, not flatfs or casl", root, blocks.Type)
 	}
-	if !filepath.IsAbs(blocks.Path) && !remote(blocks.Path) {
+	if !filepath.IsAbs(blocks.Path) && !InBucket(blocks.Path) {
 		blocks.Path = filepath.Join(root, blocks.Path)
 	}
 	return &Repo{Root: root, Blocks: blocks.Path, Layout: blocks.layout()}, nil

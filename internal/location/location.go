@@ -19,12 +19,12 @@ import (
 
 // Location is where a store is.
 type Location struct {
-	// Blocks is the root of the store itself.
+	// Blocks is the root of the store itself: a folder, or s3://bucket/prefix.
 	Blocks string
 	// Repo is the Kubo repo that the store belongs to, or nil.
 	Repo *kuborepo.Repo
-	// S3 is set if Blocks is s3://bucket/prefix, and nil if it is a folder.
-	S3 *s3.Config
+	// InBucket says that Blocks is no folder.
+	InBucket bool
 }
 
 // Parse takes a store's folder, a Kubo repo or s3://bucket/prefix. None needs to exist.
@@ -32,8 +32,8 @@ func Parse(text string) (Location, error) {
 	if text == "" {
 		return Location{}, errors.New("the store's location is empty")
 	}
-	if meansS3(text) {
-		return inBucket(text, nil)
+	if kuborepo.InBucket(text) {
+		return parseBucket(text, nil)
 	}
 	if scheme, _, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, `/\`) {
 		return Location{}, fmt.Errorf("a store cannot be at a %.20q URL; it is a folder or s3://bucket/prefix", scheme)
@@ -50,28 +50,26 @@ func Parse(text string) (Location, error) {
 	if err != nil || repo == nil {
 		return Location{Blocks: text}, err
 	}
-	if meansS3(repo.Blocks) {
-		return inBucket(repo.Blocks, repo)
+	if kuborepo.InBucket(repo.Blocks) {
+		return parseBucket(repo.Blocks, repo)
 	}
 	return Location{Blocks: repo.Blocks, Repo: repo}, nil
 }
 
-// meansS3 also takes "s3:bucket" and "s3:/bucket", which must not become local folders.
-func meansS3(text string) bool {
-	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), "s3:")
-}
-
-func inBucket(text string, repo *kuborepo.Repo) (Location, error) {
+func parseBucket(text string, repo *kuborepo.Repo) (Location, error) {
 	url, err := s3.ParseURL(text)
 	if err != nil {
 		return Location{}, err
 	}
-	return Location{Blocks: url.String(), Repo: repo, S3: &s3.Config{}}, nil
+	return Location{Blocks: url.String(), Repo: repo, InBucket: true}, nil
 }
+
+// Same says whether two locations are one store.
+func (l Location) Same(other Location) bool { return kuborepo.SameStore(l.Blocks, other.Blocks) }
 
 // Backend opens the location whatever it holds. Kubo's own store is never created.
 func (l Location) Backend(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
-	if l.S3 != nil {
+	if l.InBucket {
 		return l.bucket(ctx, opts)
 	}
 	opts.Create = opts.Create && l.Repo == nil
@@ -81,9 +79,7 @@ func (l Location) Backend(ctx context.Context, opts flatfs.Options) (backend.Bac
 
 // bucket treats an empty prefix as a missing folder.
 func (l Location) bucket(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
-	config := *l.S3
-	config.ReadOnly, config.MustExist = opts.ReadOnly, !opts.Create || opts.ReadOnly
-	b, err := s3.Open(ctx, l.Blocks, config)
+	b, err := s3.Open(ctx, l.Blocks, s3.Config{ReadOnly: opts.ReadOnly, MustExist: !opts.Create || opts.ReadOnly})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, l.explain(flatfs.ErrDatastoreDoesNotExist)
 	} else if err != nil {

@@ -22,7 +22,7 @@ func TestParse(t *testing.T) {
 	}
 	for text, want := range map[string]string{"blocks": "blocks", "./s3:x": "./s3:x", "S3://bucket/p/": "s3://bucket/p", repo: "s3://bucket/kubo"} {
 		got, err := location.Parse(text)
-		if err != nil || got.Blocks != want || (got.S3 != nil) != strings.HasPrefix(want, "s3://") || (got.Repo != nil) != (text == repo) {
+		if err != nil || got.Blocks != want || got.InBucket != strings.HasPrefix(want, "s3://") || (got.Repo != nil) != (text == repo) {
 			t.Errorf("%s: got %+v, %v; want %s", text, got, err, want)
 		}
 	}
