@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"io/fs"
 	"os"
 	"strings"
@@ -40,7 +40,7 @@ shares most of its blocks with the original.`,
 			}
 			return a.withStore(command.Context(), toAdd, func(store *flatfs.Store) error {
 				for _, path := range paths {
-					if err := a.add(command, store, path, opts); err != nil {
+					if err := a.add(command.Context(), store, path, opts); err != nil {
 						return err
 					}
 				}
@@ -55,14 +55,14 @@ shares most of its blocks with the original.`,
 
 // checkAdded checks the paths before a store is made for them.
 func (a *app) checkAdded(paths []string) error {
-	readsStdin := false
+	if err := checkStdinOnce(paths); err != nil {
+		return err
+	}
 	for _, path := range paths {
 		if path == "-" {
-			if readsStdin {
-				return errors.New("stdin (-) can be given only once")
-			}
-			readsStdin = true
-		} else if info, err := os.Lstat(path); err != nil {
+			continue
+		}
+		if info, err := os.Lstat(path); err != nil {
 			return err
 		} else if info.Mode().Type() == fs.ModeSymlink {
 			a.warn("%s is a symbolic link: the link is stored, not what it points to", path)
@@ -71,7 +71,7 @@ func (a *app) checkAdded(paths []string) error {
 	return nil
 }
 
-func (a *app) add(command *cobra.Command, store *flatfs.Store, path string, opts dag.AddOptions) (err error) {
+func (a *app) add(ctx context.Context, store *flatfs.Store, path string, opts dag.AddOptions) (err error) {
 	var total int64
 	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && path != "-" {
 		total = info.Size()
@@ -80,9 +80,9 @@ func (a *app) add(command *cobra.Command, store *flatfs.Store, path string, opts
 	opts.Progress = bar.add
 	var root cid.Cid
 	if path == "-" {
-		root, err = dag.AddReader(command.Context(), store, a.stdin(), opts)
+		root, err = dag.AddReader(ctx, store, a.stdin(), opts)
 	} else {
-		root, err = dag.Add(command.Context(), store, path, opts)
+		root, err = dag.Add(ctx, store, path, opts)
 	}
 	bar.done()
 	if err != nil {

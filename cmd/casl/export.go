@@ -2,10 +2,8 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
-	"github.com/ipfs/go-cid"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
@@ -47,44 +45,4 @@ store. If a block is missing or damaged it exits 1, and the file is not written.
 	command.Flags().StringVarP(&output, "output", "o", "", "the file to write, or - for stdout")
 	command.Flags().StringArrayVar(&rootsFiles, "roots", nil, rootsFlagHelp)
 	return command
-}
-
-const rootsFlagHelp = "a `FILE` of roots, one a line, or - for stdin"
-
-// listedRoots joins the roots in the arguments to those in the files of --roots.
-// An empty file is an error: it is what a failed command leaves.
-func (a *app) listedRoots(args, files []string) (roots []cid.Cid, err error) {
-	for _, arg := range args {
-		if arg == "-" {
-			files = append(files, arg)
-			continue
-		}
-		root, err := flatfs.ParseCID(arg)
-		if err != nil {
-			return nil, err
-		}
-		roots = append(roots, root)
-	}
-	for _, file := range files {
-		input, err := a.openInput(file)
-		if err != nil {
-			return nil, err
-		}
-		listed, err := readCIDs(input, inputName(file))
-		_ = input.Close()
-		if err != nil {
-			return nil, err
-		} else if len(listed) == 0 {
-			return nil, fmt.Errorf("%s lists no roots", inputName(file))
-		}
-		roots = append(roots, listed...)
-	}
-	return roots, nil
-}
-
-func inputName(file string) string {
-	if file == "-" {
-		return "stdin"
-	}
-	return file
 }

@@ -2,13 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/ipfs/go-cid"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/dag"
 )
 
 func (a *app) getCommand() *cobra.Command {
@@ -46,16 +46,4 @@ Several CIDs, or a list on stdin, give their blocks one after another.`,
 	return command
 }
 
-// absentError is ErrNotFound in the command line's words.
-type absentError struct{ cid cid.Cid }
-
-func (e absentError) Error() string { return e.cid.String() + " is not in the store" }
-
-func (absentError) Unwrap() error { return flatfs.ErrNotFound }
-
-func aboutBlock(c cid.Cid, err error) error {
-	if errors.Is(err, flatfs.ErrNotFound) {
-		return absentError{c}
-	}
-	return fmt.Errorf("%s: %w", c, err)
-}
+func aboutBlock(c cid.Cid, err error) error { return &dag.BlockError{CID: c, Err: err} }

@@ -84,15 +84,9 @@ and 2 for misuse or failure.`,
 
 	addGroup(root, "Blocks",
 		a.initCommand(), a.putCommand(), a.getCommand(), a.hasCommand(), a.rmCommand(), a.lsCommand(), a.pathCommand())
-
-	// Files and CARs
 	addGroup(root, "Files and CARs",
 		a.addCommand(), a.catCommand(), a.extractCommand(), a.rootsCommand(), a.importCommand(), a.exportCommand(), a.gcCommand())
-
-	// Upkeep
 	addGroup(root, "Upkeep", a.statCommand(), a.verifyCommand(), a.repairCommand(), a.convertCommand())
-
-	// Other implementations
 	addGroup(root, "Other implementations", a.conformanceCommand(), a.adapterCommand())
 
 	return root

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -73,40 +72,6 @@ func putOptions(codecName, hashName string) ([]flatfs.PutOption, error) {
 		return nil, fmt.Errorf("--hash %.40q: want a hash function that can be computed here, such as sha2-256 or blake3", hashName)
 	}
 	return []flatfs.PutOption{flatfs.WithCodec(uint64(codec)), flatfs.WithHash(uint64(hash))}, nil
-}
-
-// sizeOfInputs checks the files before a store is made for them. The size is 0 if unknown.
-func sizeOfInputs(files []string) (total int64, err error) {
-	readsStdin := false
-	for _, file := range files {
-		if file == "-" {
-			if readsStdin {
-				return 0, errors.New("stdin (-) can be given only once")
-			}
-			readsStdin = true
-			continue
-		}
-		info, err := os.Stat(file)
-		if err != nil {
-			return 0, err
-		}
-		if info.IsDir() {
-			return 0, fmt.Errorf("%s is a folder; `casl add` stores those", file)
-		}
-		total += info.Size()
-	}
-	if readsStdin {
-		return 0, nil
-	}
-	return total, nil
-}
-
-// openInput opens a file, or stdin for "-".
-func (a *app) openInput(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(a.stdin()), nil
-	}
-	return os.Open(path)
 }
 
 // putFiles prints the CIDs up to the first file that fails, so line N is always file N.
