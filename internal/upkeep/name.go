@@ -55,6 +55,9 @@ func Recognize(layout flatfs.Layout, path string) (name Name) {
 	return name
 }
 
+// Hidden says whether a path's own name starts with a dot.
+func Hidden(path string) bool { return path[strings.IndexByte(path, '/')+1] == '.' }
+
 func split(filePath string) (folder, stem, extension string) {
 	folder, file := path.Split(filePath)
 	stem, _, _ = strings.Cut(file, ".")

@@ -3,7 +3,6 @@ package upkeep
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -105,6 +104,3 @@ func contents(page backend.Page) []backend.Entry {
 		return e.Type == backend.TypeFolder || slices.Contains(ownFiles, e.Name)
 	})
 }
-
-// Hidden says whether a path's own name starts with a dot.
-func Hidden(path string) bool { return path[strings.IndexByte(path, '/')+1] == '.' }
