@@ -107,6 +107,8 @@ func (a *app) printStep(step fsck.Step) {
 	remark := line.Detail
 	if step.To != "" && step.Action != fsck.Rebuilt {
 		remark = "-> " + step.To
+	} else if step.Action == fsck.Restored { // the detail is of the file that was there
+		remark = ""
 	}
 	_ = a.printLine(line, line.Action, line.Path, line.CID, remark) // the last result repeats the error
 }
