@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	pathpkg "path"
 	"sync"
+	"time"
 
 	"github.com/ipfs/go-cid"
 
@@ -74,6 +75,10 @@ type job struct {
 	shelf          *upkeep.Shelf
 	codecs         upkeep.Codecs
 	resumed        bool
+	// targetIsNew says that this run of [Into] found the target empty.
+	targetIsNew bool
+	// began is when the first run of Into did, by the target's clock.
+	began time.Time
 
 	mu    sync.Mutex // guards the rest, and the calls of Note
 	tally Result
@@ -105,7 +110,11 @@ func (j *job) identify(ctx context.Context) (marked bool, err error) {
 
 // settle finishes recovery from a power cut, before any file gets another name.
 func (j *job) settle(ctx context.Context) error {
-	if err := upkeep.Recover(j.target); err != nil {
+	layouts := []flatfs.Layout{j.To}
+	if j.plan.Source == "" { // in place
+		layouts = append(layouts, j.from)
+	}
+	if err := upkeep.Recover(j.target, layouts...); err != nil {
 		return err
 	}
 	// If a folder that we may not read is a shard, the survey stops at it.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,8 +65,8 @@ func (a *app) openSource(ctx context.Context, name string, repaired location.Loc
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err := os.Stat(place.Blocks); name != "-" && (strings.Contains(place.Blocks, "://") || err == nil && info.IsDir()) {
-		if sameStore(place, repaired) {
+	if info, err := os.Stat(place.Blocks); name != "-" && (place.InBucket || err == nil && info.IsDir()) {
+		if place.Same(repaired) {
 			return nil, nil, errors.New("that is the store being repaired")
 		}
 		store, err := place.Open(ctx, toRead)
@@ -108,6 +107,8 @@ func (a *app) printStep(step fsck.Step) {
 	remark := line.Detail
 	if step.To != "" && step.Action != fsck.Rebuilt {
 		remark = "-> " + step.To
+	} else if step.Action == fsck.Restored { // the detail is of the file that was there
+		remark = ""
 	}
 	_ = a.printLine(line, line.Action, line.Path, line.CID, remark) // the last result repeats the error
 }
