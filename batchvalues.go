@@ -52,16 +52,15 @@ func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
 	}
 	op := &batchOp{pendingPut: newPendingPut(id, v)}
 	atOnce := len(v.data) >= stageAtOnceSize && b.store.durability == backend.Now && !b.store.traits.Remote
-	switch {
-	case v.staged != nil:
-	case atOnce && len(v.data) <= slabSize:
+	if atOnce && len(v.data) <= slabSize {
 		return b.stageInBackground(context.WithoutCancel(ctx), op)
-	case !atOnce:
+	}
+	if v.staged == nil && !atOnce {
 		if kept, err := b.keepInMemory(op); kept || err != nil {
 			return err
 		}
-		fallthrough
-	default:
+	}
+	if v.staged == nil {
 		op.data = nil
 		if op.staged, err = b.stage(ctx, bytes.NewReader(v.data), b.store.opaque(id)); err != nil {
 			return err

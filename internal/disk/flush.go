@@ -48,9 +48,7 @@ type flusher struct {
 	// turn is held by the caller who runs a round. It guards the next three.
 	turn    chan struct{}
 	policy  syncAllPolicy
-	folders map[string]*knownFolder
-	// flushedRoot is the root's time before it was last flushed.
-	flushedRoot time.Time
+	folders knownFolders
 	gathering
 
 	// failure is the first failed flush. The kernel reports one once and may then

@@ -62,6 +62,38 @@ func TestNoFileIsBornBeforeItsWindow(t *testing.T) {
 	}
 }
 
+func TestOneFlushOfTheRootVouchesOnlyForTheFoldersBeforeIt(t *testing.T) {
+	s := plain
+	s.sync = true
+	store, audit := s.openAudited(t)
+	mkdirUnflushed := func(n int) {
+		folder := filepath.Dir(fileOf(t, audit.root, s.format, blockOf(n)))
+		if os.Mkdir(folder, 0o700) == nil { // as another program would
+			audit.mu.Lock()
+			defer audit.mu.Unlock()
+			audit.dirtyNames[filepath.Base(folder)] = true
+		}
+	}
+	flushes := 0
+	audit.setBefore(func(call, name string) error {
+		if call == "sync-dir" && name == "." {
+			flushes++
+		}
+		return nil
+	})
+	for n := range 40 {
+		mkdirUnflushed(n)
+	}
+	for n := range 50 {
+		if n == 40 && flushes > 4 {
+			t.Errorf("40 puts flushed the root %d times", flushes)
+		}
+		mkdirUnflushed(n)
+		putBlocks(t, store, n, n+1)
+		audit.wantDurable(fileOf(t, audit.root, s.format, blockOf(n)))
+	}
+}
+
 func TestWritersShareFlushes(t *testing.T) {
 	const writers = 32
 	s := plain

@@ -57,7 +57,9 @@ func (d *Disk) prepare(j *job, when backend.Durability) error {
 		j.temp = j.Staged.(stagedTemp).temp
 		return nil
 	}
-	if !j.replaces {
+	// Naming an unnamed file costs a flush of its link count, unless a group shares it.
+	lone := j.alone && !d.traits.Logged && d.flusher.expected.Load() <= 1
+	if !j.replaces && !lone {
 		j.parked = d.writer.parked.Add(1) <= int64(min(maxParked, sys.DescriptorLimit()/4))
 		if !j.parked {
 			d.writer.parked.Add(-1)

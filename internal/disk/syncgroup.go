@@ -16,13 +16,18 @@ const (
 	maxKnownFolders = 64 << 10
 )
 
-// knownFolder is what flushes have learnt of a folder.
-type knownFolder struct {
+// knownFolders is what flushes have learnt of the folders.
+type knownFolders struct {
 	// elsewhere means on another mount, which SyncAll does not reach.
-	elsewhere bool
+	elsewhere map[string]bool
 	// durable says that its own name is. Whoever made it may not have flushed the root.
-	durable bool
+	durable     map[string]bool
+	rootFlushes int
 }
+
+// listRootAt is the flush of the root that vouches for all its folders at once.
+// A command that writes a few blocks does not get that far.
+const listRootAt = 4
 
 // syncGroup makes temps and changes durable, by one call for the whole file
 // system where that is cheaper, and otherwise one for each file and folder.
@@ -32,8 +37,8 @@ func (d *Disk) syncGroup(temps []*temp, changes []change) error {
 		return nil
 	}
 	f := &d.flusher
-	if f.folders == nil || len(f.folders) > maxKnownFolders {
-		f.folders = map[string]*knownFolder{}
+	if known := &f.folders; known.elsewhere == nil || max(len(known.elsewhere), len(known.durable)) > maxKnownFolders {
+		known.elsewhere, known.durable = map[string]bool{}, map[string]bool{}
 	}
 	var bytes int64
 	for _, t := range temps {
@@ -65,7 +70,7 @@ func (d *Disk) syncGroup(temps []*temp, changes []change) error {
 func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) error {
 	var steps []func() error
 	for _, t := range temps {
-		if afterSyncAll && !d.knowFolder(t.folder).elsewhere {
+		if afterSyncAll && !d.elsewhere(t.folder) {
 			continue
 		}
 		if t.name == "" && len(temps) > 1 {
@@ -76,7 +81,8 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 			return nil
 		})
 	}
-	var rooted []*knownFolder
+	known := &d.flusher.folders
+	var rooted []string
 	planned := map[string]bool{}
 	var folderSteps []func() error
 	plan := func(steps *[]func() error, sync func(string) error, name string) {
@@ -87,21 +93,25 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 	}
 	for _, c := range changes {
 		folder := folderOf(c.path)
-		known := d.knowFolder(folder)
-		if afterSyncAll && !known.elsewhere {
+		if afterSyncAll && !d.elsewhere(folder) {
 			continue
 		}
-		if c.data || c.linked && (known.elsewhere || !d.traits.Logged) {
+		if c.data || c.linked && (!d.traits.Logged || d.elsewhere(folder)) {
 			plan(&steps, d.fs.SyncFile, c.path)
 		}
-		if plan(&folderSteps, d.fs.SyncDir, folder); !known.durable {
-			rooted = append(rooted, known)
+		if plan(&folderSteps, d.fs.SyncDir, folder); !known.durable[folder] {
+			rooted = append(rooted, folder)
 		}
 	}
-	flushedRoot := d.flusher.flushedRoot
 	if len(rooted) > 0 {
-		if flushedRoot = d.settledRootTime(); flushedRoot.IsZero() || !flushedRoot.Equal(d.flusher.flushedRoot) {
-			plan(&folderSteps, d.fs.SyncDir, ".")
+		plan(&folderSteps, d.fs.SyncDir, ".")
+		if known.rootFlushes++; known.rootFlushes == listRootAt {
+			present, _ := d.entriesOf(".") // any that it misses get their own flush
+			for _, entry := range present {
+				if entry.Type == sys.Dir {
+					rooted = append(rooted, entry.Name)
+				}
+			}
 		}
 	}
 	// A file in a window may be removed before we reach it. Its name must then be
@@ -112,23 +122,10 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 	if err := d.runSyncs(steps, folderSteps); err != nil {
 		return err
 	}
-	for _, known := range rooted {
-		known.durable = true
+	for _, folder := range rooted {
+		known.durable[strings.Clone(folder)] = true
 	}
-	d.flusher.flushedRoot = flushedRoot
 	return nil
-}
-
-// settledRootTime is the root's time if any later change is sure to alter it, or
-// else zero. While it stays the same, one flush of the root serves every folder.
-func (d *Disk) settledRootTime() time.Time {
-	const clockTick = 20 * time.Millisecond
-	info, err := d.fs.Stat(".")
-	// With no fraction, the file system may count whole seconds.
-	if err != nil || !d.traits.Native || info.ModTime.Nanosecond() == 0 || time.Since(info.ModTime) < clockTick {
-		return time.Time{}
-	}
-	return info.ModTime
 }
 
 func (d *Disk) runSyncs(first, second []func() error) error {
@@ -151,16 +148,17 @@ func (d *Disk) syncName(sync func(string) error, name string) error {
 	return nil
 }
 
-// knowFolder takes a folder that it cannot look at to be elsewhere, this time.
-func (d *Disk) knowFolder(folder string) *knownFolder {
-	if known := d.flusher.folders[folder]; known != nil {
-		return known
+// elsewhere is true of a folder that it cannot look at, this time.
+func (d *Disk) elsewhere(folder string) bool {
+	elsewhere, known := d.flusher.folders.elsewhere[folder]
+	if known {
+		return elsewhere
 	}
 	info, err := d.fs.Stat(folder)
 	if err != nil {
-		return &knownFolder{elsewhere: true}
+		return true
 	}
-	known := &knownFolder{elsewhere: info.Device != d.traits.Device}
-	d.flusher.folders[strings.Clone(folder)] = known
-	return known
+	elsewhere = info.Device != d.traits.Device
+	d.flusher.folders.elsewhere[strings.Clone(folder)] = elsewhere
+	return elsewhere
 }
