@@ -163,6 +163,8 @@ func TestAShortageOfDescriptorsPasses(t *testing.T) {
 		must(t, err)
 		defer store.Close()
 		for _, step := range []func(testing.TB, *flatfs.Store, int, int){putBlocks, wantWhole} {
+			// A background flush that waited for a mutex would stop the test's clock.
+			time.Sleep(time.Minute)
 			until := time.Now().Add(5 * time.Second)
 			audit.setBefore(func(call, _ string) error {
 				if (call == "open" || strings.HasPrefix(call, "create")) && time.Now().Before(until) {
