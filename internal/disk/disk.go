@@ -104,7 +104,7 @@ func Open(root string, opts Options) (*Disk, error) {
 		dirMode:  dirMode,
 		drained:  make(chan struct{}),
 		flusher:  flusher{turn: make(chan struct{}, 1), gathering: gathering{complete: make(chan struct{}, 1)}},
-		spares:   spares{ready: helperQueue(system.Traits(), maxSpares)},
+		spares:   spares{ready: helperQueue(system.Traits(), maxSpares), spent: helperQueue(system.Traits(), maxSpares)},
 		doomed:   doomed{files: helperQueue(system.Traits(), maxDoomed)},
 	}
 	if d.claim, err = d.claimRoot(opts.Exclusive); err != nil {

@@ -111,7 +111,8 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 	}
 	defer d.leaveWindow()
 	defer d.releaseJob(j)
-	if spare := d.spareFor(j); spare != nil {
+	spare := d.spareFor(j)
+	if spare != nil {
 		err = j.fill(&temp{disk: d, file: spare})
 	} else {
 		err = d.writeTemp(j, true)
@@ -133,6 +134,9 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 		return false, err
 	}
 	d.note(change{path: j.Paths[0], size: j.temp.size, data: true})
+	if spare != nil {
+		d.spares.retire(j.temp)
+	}
 	return true, nil
 }
 

@@ -18,7 +18,9 @@ const (
 // taken inside the window, and dropped at each mark, so each is born in the
 // window that it is published in.
 type spares struct {
-	ready  chan sys.File
+	ready chan sys.File
+	// spent ones are published. The maker closes them, which on XFS is a tenth of a put.
+	spent  chan sys.File
 	wanted atomic.Int64 // since the last mark
 	making atomic.Bool
 	// useless is set once making one has failed, or a folder was on another mount.
@@ -47,22 +49,40 @@ func (d *Disk) spareFor(j *job) sys.File {
 
 func (d *Disk) makeSpares(folder string) {
 	s := &d.spares
-	for len(s.ready) < cap(s.ready) && d.closing.Err() == nil && d.enterOpenWindow(true) {
+	defer s.making.Store(false)
+	defer closeAll(s.spent)
+	if !d.enterOpenWindow(true) {
+		return
+	}
+	defer d.leaveWindow()
+	made := make([]sys.File, 0, cap(s.ready)/2)
+	for len(made) < cap(made) && d.closing.Err() == nil {
 		file, err := d.fs.CreateUnnamed(folder, d.fileMode)
-		if err == nil {
-			s.ready <- file
-		}
-		d.leaveWindow()
 		if err != nil {
 			s.useless.CompareAndSwap(false, !absent(err))
 			break
 		}
+		made = append(made, file)
 	}
-	s.making.Store(false)
+	for _, file := range made { // only now, or naming them would wait for our allocation group
+		s.ready <- file
+	}
+}
+
+// retire takes over a published temp, if it is small. The caller is in the window.
+func (s *spares) retire(t *temp) {
+	if t.size < lookFirstSize {
+		select {
+		case s.spent <- t.file:
+			t.gone.Store(true)
+		default:
+		}
+	}
 }
 
 func (s *spares) drop() {
 	s.wanted.Store(0)
+	closeAll(s.spent)
 	closeAll(s.ready)
 }
 
