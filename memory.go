@@ -39,9 +39,7 @@ func (m verifiedMemory) matches(id blockID, d digest, data []byte) bool {
 	if len(data) < minRemembered {
 		return d.matches(data)
 	}
-	seed := maphash.Bytes(m.seed, id.hash)
-	slot := &m.slots()[seed%verifiedSlots]
-	checksum := xxh3.HashSeed(data, seed) | 1 // never that of an empty slot
+	slot, checksum := m.entry(id, data)
 	if slot.Load() == checksum {
 		return true
 	}
@@ -50,6 +48,20 @@ func (m verifiedMemory) matches(id blockID, d digest, data []byte) bool {
 	}
 	slot.Store(checksum)
 	return true
+}
+
+// remember takes bytes that have matched. A put is always hashed itself: the
+// checksum finds damage, but is no match for a forger.
+func (m verifiedMemory) remember(id blockID, data []byte) {
+	if len(data) >= minRemembered {
+		slot, checksum := m.entry(id, data)
+		slot.Store(checksum)
+	}
+}
+
+func (m verifiedMemory) entry(id blockID, data []byte) (slot *atomic.Uint64, checksum uint64) {
+	seed := maphash.Bytes(m.seed, id.hash)
+	return &m.slots()[seed%verifiedSlots], xxh3.HashSeed(data, seed) | 1 // never that of an empty slot
 }
 
 // damageMemory holds the paths that failed a check, so that Has and GetSize

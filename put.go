@@ -153,8 +153,11 @@ func (g gate) putBlock(ctx context.Context, c cid.Cid, data []byte) error {
 }
 
 func (g gate) putID(ctx context.Context, id blockID, data []byte) error {
-	if d, ok := g.store.checkable(id); ok && !d.matches(data) {
-		return fmt.Errorf("%w: %s", ErrMismatch, id.cid())
+	if d, ok := g.store.checkable(id); ok {
+		if !d.matches(data) {
+			return fmt.Errorf("%w: %s", ErrMismatch, id.cid())
+		}
+		g.store.verified.remember(id, data) // Kubo reads a DAG back to pin it
 	}
 	return g.sink.accept(ctx, id, value{data: data})
 }

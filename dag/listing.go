@@ -1,9 +1,11 @@
 package dag
 
 import (
+	"context"
 	"iter"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/parallel"
 )
 
 // groupSize is how much of a listing is in memory at once.
@@ -24,6 +26,18 @@ func inGroups[T any](listing iter.Seq2[T, error], use func([]T) error) error {
 		}
 	}
 	return use(group)
+}
+
+// eachFile calls use concurrently.
+func eachFile(ctx context.Context, store *flatfs.Store, use func(flatfs.BlockInfo) error) error {
+	return inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error {
+		return parallel.Apart(len(files), parallelism(store), func(i int) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return use(files[i])
+		})
+	})
 }
 
 func parallelism(store *flatfs.Store) int { return store.Backend().Traits().Parallelism }

@@ -69,18 +69,6 @@ func Roots(ctx context.Context, store *flatfs.Store, opts RootsOptions) ([]Root,
 	}), nil
 }
 
-// eachFile calls use concurrently.
-func eachFile(ctx context.Context, store *flatfs.Store, use func(flatfs.BlockInfo) error) error {
-	return inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error {
-		return parallel.Each(len(files), parallelism(store), func(i int) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return use(files[i])
-		})
-	})
-}
-
 // findLinked collects every CID that a block of the store links to.
 func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*blockSet, error) {
 	var (

@@ -12,7 +12,7 @@ import (
 
 // A commit costs two flushes whatever its size, so batches are large.
 const (
-	batchBlocks = 8192
+	batchBlocks = 4096
 	batchBytes  = 64 << 20
 	// remoteBatchBytes is what a batch keeps in memory without staging.
 	remoteBatchBytes = 12 << 20

@@ -60,6 +60,7 @@ type Disk struct {
 	close   func() error
 
 	locks    folderLocks
+	places   folderPlaces
 	session  session
 	writer   writer
 	spares   spares

@@ -45,10 +45,12 @@ type round struct {
 }
 
 type flusher struct {
-	// turn is held by the caller who runs a round. It guards the next three.
-	turn    chan struct{}
-	policy  syncAllPolicy
-	folders knownFolders
+	// turn is held by the caller who runs a round. It guards the fields down to gathering.
+	turn   chan struct{}
+	policy syncAllPolicy
+	// durableFolders have their own names flushed. Whoever made one may not have done that.
+	durableFolders map[string]bool
+	rootFlushes    int
 	gathering
 
 	// failure is the first failed flush. The kernel reports one once and may then

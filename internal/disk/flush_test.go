@@ -177,7 +177,7 @@ func TestAShortageOfDescriptorsPasses(t *testing.T) {
 	})
 }
 
-func TestABatchHoldsFewDescriptors(t *testing.T) {
+func TestABatchHoldsBoundedDescriptors(t *testing.T) {
 	s := plain
 	s.sync = true
 	store, audit := s.openAudited(t)
@@ -187,12 +187,12 @@ func TestABatchHoldsFewDescriptors(t *testing.T) {
 		return nil
 	})
 	batch := store.NewBatch()
-	for n := range 2000 {
+	for n := range 5000 {
 		b := sizedBlock(n, 20)
 		must(t, batch.PutBlock(t.Context(), b.cid, b.data))
 	}
 	must(t, batch.Commit(t.Context()))
-	if most > 600 {
+	if most > 4200 {
 		t.Errorf("%d descriptors were open at once", most)
 	}
 }

@@ -13,10 +13,12 @@ import (
 
 const (
 	// maxParked bounds the unnamed files that wait, open, for a flush.
-	maxParked = 512
+	maxParked = 4096
 	// Below this size, writing a value that turns out to exist costs little more than looking first.
 	lookFirstSize = 32 << 10
 )
+
+func parkingLimit() int { return min(maxParked, sys.DescriptorLimit()/4) }
 
 // writer is the state that Write calls share.
 type writer struct {
@@ -60,7 +62,7 @@ func (d *Disk) prepare(j *job, when backend.Durability) error {
 	// Naming an unnamed file costs a flush of its link count, unless a group shares it.
 	lone := j.alone && !d.traits.Logged && d.flusher.expected.Load() <= 1
 	if !j.replaces && !lone {
-		j.parked = d.writer.parked.Add(1) <= int64(min(maxParked, sys.DescriptorLimit()/4))
+		j.parked = d.writer.parked.Add(1) <= int64(parkingLimit())
 		if !j.parked {
 			d.writer.parked.Add(-1)
 		}

@@ -23,8 +23,10 @@ func (d *Disk) Remove(_ context.Context, paths []string, when backend.Durability
 		d.flusher.expect()
 		defer d.flusher.finished()
 	}
+	paths = slices.Clone(paths)
+	sortByPlace(d, paths, func(path string) string { return path })
 	changes := make([]change, len(paths))
-	err := parallel.Each(len(paths), workers(), func(i int) error {
+	err := parallel.Apart(len(paths), workers(), func(i int) error {
 		_, err := d.removeIf(paths[i], nil)
 		if err == nil { // an absent file too: whoever removed it may not have flushed
 			changes[i].path = paths[i]
@@ -64,7 +66,7 @@ func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (re
 				return err
 			}
 		}
-		if d.doomed.files != nil && !d.recovering() { // a recovery pass may not use goInside
+		if d.doomed.files != nil && condition == nil { // sweeps keep all cores busy themselves
 			if pinned, err := d.fs.Open(path); err == nil {
 				defer d.closeLater(pinned)
 			}

@@ -12,22 +12,10 @@ import (
 const (
 	// syncWorkers is how many fsyncs run at once, and so share a journal commit.
 	syncWorkers = 32
-	// maxKnownFolders covers next-to-last/3 twice over.
-	maxKnownFolders = 64 << 10
+	// listRootAt is the flush of the root that vouches for all its folders at once.
+	// A command that writes a few blocks does not get that far.
+	listRootAt = 4
 )
-
-// knownFolders is what flushes have learnt of the folders.
-type knownFolders struct {
-	// elsewhere means on another mount, which SyncAll does not reach.
-	elsewhere map[string]bool
-	// durable says that its own name is. Whoever made it may not have flushed the root.
-	durable     map[string]bool
-	rootFlushes int
-}
-
-// listRootAt is the flush of the root that vouches for all its folders at once.
-// A command that writes a few blocks does not get that far.
-const listRootAt = 4
 
 // syncGroup makes temps and changes durable, by one call for the whole file
 // system where that is cheaper, and otherwise one for each file and folder.
@@ -37,9 +25,6 @@ func (d *Disk) syncGroup(temps []*temp, changes []change) error {
 		return nil
 	}
 	f := &d.flusher
-	if known := &f.folders; known.elsewhere == nil || max(len(known.elsewhere), len(known.durable)) > maxKnownFolders {
-		known.elsewhere, known.durable = map[string]bool{}, map[string]bool{}
-	}
 	var bytes int64
 	for _, t := range temps {
 		bytes += t.size
@@ -81,7 +66,7 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 			return nil
 		})
 	}
-	known := &d.flusher.folders
+	f := &d.flusher
 	var rooted []string
 	planned := map[string]bool{}
 	var folderSteps []func() error
@@ -99,13 +84,13 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 		if c.data || c.linked && (!d.traits.Logged || d.elsewhere(folder)) {
 			plan(&steps, d.fs.SyncFile, c.path)
 		}
-		if plan(&folderSteps, d.fs.SyncDir, folder); !known.durable[folder] {
+		if plan(&folderSteps, d.fs.SyncDir, folder); !f.durableFolders[folder] {
 			rooted = append(rooted, folder)
 		}
 	}
 	if len(rooted) > 0 {
 		plan(&folderSteps, d.fs.SyncDir, ".")
-		if known.rootFlushes++; known.rootFlushes == listRootAt {
+		if f.rootFlushes++; f.rootFlushes == listRootAt {
 			present, _ := d.entriesOf(".") // any that it misses get their own flush
 			for _, entry := range present {
 				if entry.Type == sys.Dir {
@@ -122,8 +107,11 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 	if err := d.runSyncs(steps, folderSteps); err != nil {
 		return err
 	}
+	if f.durableFolders == nil || len(f.durableFolders) > maxKnownFolders {
+		f.durableFolders = map[string]bool{}
+	}
 	for _, folder := range rooted {
-		known.durable[strings.Clone(folder)] = true
+		f.durableFolders[strings.Clone(folder)] = true
 	}
 	return nil
 }
@@ -146,19 +134,4 @@ func (d *Disk) syncName(sync func(string) error, name string) error {
 		return d.pathError("sync", name, err)
 	}
 	return nil
-}
-
-// elsewhere is true of a folder that it cannot look at, this time.
-func (d *Disk) elsewhere(folder string) bool {
-	elsewhere, known := d.flusher.folders.elsewhere[folder]
-	if known {
-		return elsewhere
-	}
-	info, err := d.fs.Stat(folder)
-	if err != nil {
-		return true
-	}
-	elsewhere = info.Device != d.traits.Device
-	d.flusher.folders.elsewhere[strings.Clone(folder)] = elsewhere
-	return elsewhere
 }

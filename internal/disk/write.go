@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -34,6 +35,10 @@ func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Dur
 	for i := range jobs {
 		jobs[i] = job{Write: &writes[i], alone: len(writes) == 1}
 	}
+	sortByPlace(d, jobs, func(j job) string { return j.Paths[0] })
+	if when == backend.Now {
+		sys.ExpectDescriptors(min(len(jobs), parkingLimit()))
+	}
 	err := d.runJobs(jobs, when)
 	var changes []change
 	for i := range jobs {
@@ -56,7 +61,7 @@ func (d *Disk) conclude(changes []change, when backend.Durability, err error) er
 
 func (d *Disk) runJobs(jobs []job, when backend.Durability) error {
 	each := func(step func(*job) error) error {
-		return parallel.Each(len(jobs), workers(), func(i int) error {
+		return parallel.Apart(len(jobs), workers(), func(i int) error {
 			return d.writeError(jobs[i].Paths[0], step(&jobs[i]))
 		})
 	}

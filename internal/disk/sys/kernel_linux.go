@@ -61,3 +61,19 @@ func UnwrittenBytes() (total int64, known bool) {
 	}
 	return total, true
 }
+
+// ExpectDescriptors makes room for that many more at once. Left to itself, the
+// kernel doubles a process's table step by step, and each step waits some 10 ms
+// for the other threads.
+func ExpectDescriptors(count int) {
+	const firstTable = 64
+	if count < firstTable {
+		return
+	}
+	if fd, err := openat(unix.AT_FDCWD, "/", unix.O_PATH, 0); err == nil {
+		if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, fd+count); err == nil {
+			_ = unix.Close(high)
+		}
+		_ = unix.Close(fd)
+	}
+}
