@@ -36,9 +36,11 @@ cross:
 	@for platform in $(PLATFORMS); do echo "vet for $$platform"; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet ./... || exit 1; done
 
-# Needs Linux and root. Rewrites the tables and the chart of docs/performance.md.
+# Needs Linux and root. Rewrites the tables and the chart of docs/performance.md. A part
+# does that only once a whole run has left its samples.
+SAMPLES := $(if $(filter .,$(BENCH)),$(BIN)/bench.json,$(wildcard $(BIN)/bench.json))
 bench: kubo stock
-	cd interop && CASLFS_BENCH_RESULTS=$(BIN)/bench.json go test -run '^$$' -bench '$(BENCH)' -benchtime=1x -timeout=3h ./bench
+	cd interop && CASLFS_BENCH_RESULTS=$(SAMPLES) go test -run '^$$' -bench '$(BENCH)' -benchtime=1x -timeout=3h ./bench
 
 casl:
 	go build -o $(BIN)/casl ./cmd/casl

@@ -25,13 +25,10 @@ var (
 	familiarCodecs = []uint64{0x51, 0x0200, cid.DagJOSE, cid.GitRaw, cid.Libp2pKey}
 )
 
-const (
-	// Any other codec is recorded before its first use, in the first free file of
-	// .codecs/1, .codecs/2 and so on. Taking a name is atomic on every back end,
-	// and one look at the next name shows whether another process has added one.
-	codecFolder = ".codecs"
-	maxCodecs   = 1024
-)
+// Any other codec is recorded before its first use, in the first free file of
+// .codecs/1, .codecs/2 and so on. Taking a name is atomic on every back end, and
+// one look at the next name shows whether another process has added one.
+const maxCodecs = 1024
 
 // codecSet is the codecs that a CASL store is known to use.
 type codecSet struct {
@@ -58,7 +55,7 @@ func loadCodecs(ctx context.Context, b backend.Backend, seen []uint64) (*codecSe
 
 func (s *codecSet) list() []uint64 { return *s.known.Load() }
 
-func codecFile(number int64) string { return codecFolder + "/" + strconv.FormatInt(number, 10) }
+func codecFile(number int64) string { return CodecFolder + "/" + strconv.FormatInt(number, 10) }
 
 // learn notes a codec that was seen in a name.
 func (s *codecSet) learn(codec uint64) error {

@@ -19,6 +19,8 @@ const (
 	ReadmeFile = "_README"
 	// CASLFile marks a CASL store. The dot keeps it apart from any shard's name.
 	CASLFile = "CASL.json"
+	// CodecFolder has a CASL store's unusual codecs, in files numbered from 1.
+	CodecFolder = ".codecs"
 	// ConvertingFile keeps a store from being opened while its layout changes.
 	ConvertingFile = "CONVERTING"
 )

@@ -15,8 +15,6 @@ import (
 const (
 	// maxPasses is far above the two that a store at rest needs.
 	maxPasses = 10
-	// codecFolder has a CASL store's unusual codecs, in files numbered from 1.
-	codecFolder = ".codecs"
 )
 
 // InPlace gives a store another layout by renaming its files. Where the back
@@ -113,7 +111,7 @@ func (j *job) rename(ctx context.Context, f file) (moved bool, err error) {
 func (j *job) forgetCodecs(ctx context.Context) error {
 	var paths []string
 	for j.To.Format == flatfs.FlatFS {
-		path := codecFolder + "/" + strconv.Itoa(len(paths)+1)
+		path := flatfs.CodecFolder + "/" + strconv.Itoa(len(paths)+1)
 		if _, err := j.target.Stat(ctx, path); err != nil {
 			break
 		}

@@ -119,7 +119,9 @@ func (j *job) shut(ctx context.Context) error {
 // reopen ends the conversion. From the marker on, go-ds-flatfs finds every block.
 func (j *job) reopen(ctx context.Context) error {
 	if tidier, ok := j.target.(backend.Tidier); ok {
-		ours := func(folder string) bool { return folder[0] != '.' && j.couldBeShard(folder) || folder == codecFolder }
+		ours := func(folder string) bool {
+			return folder[0] != '.' && j.couldBeShard(folder) || folder == flatfs.CodecFolder
+		}
 		if err := tidier.Prune(ctx, ours); err != nil {
 			return err
 		}

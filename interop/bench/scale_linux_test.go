@@ -2,12 +2,14 @@ package bench
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -58,7 +60,7 @@ func BenchmarkScale(b *testing.B) {
 	var rows []*row
 	for _, count := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			v, at := newVolume(b, "ext4", 48), 0
+			v, at := newVolume(b, "ext4", 96), 0
 			record := func(name string, grows bool, milliseconds, mib float64) {
 				if at++; len(rows) < at {
 					rows = append(rows, &row{Table: scaleTable, Name: name, FileSystem: v.fileSystem, Samples: map[string][]float64{}})
@@ -86,12 +88,25 @@ func BenchmarkScale(b *testing.B) {
 
 func scaleJobs(b *testing.B, v volume, casl string, count int, record func(name string, grows bool, milliseconds, mib float64)) {
 	dir, car := filepath.Join(v.Dir, "store"), filepath.Join(v.Dir, "all.car")
-	run := func(name string, grows bool, args ...string) {
-		if v.quiesce(b); grows {
-			v.Remount() // both sizes cold, or only the small one would stay in the page cache
-		}
-		milliseconds, mib := watch(b, exec.Command(casl, append([]string{"--store", dir}, args...)...))
-		record(name, grows, milliseconds, mib)
+	command := func(args ...string) *exec.Cmd {
+		return exec.Command(casl, append([]string{"--store", dir}, args...)...)
+	}
+	cold := func(command *exec.Cmd) (milliseconds, mib float64) {
+		v.quiesce(b)
+		v.Remount() // or only the small store would stay in the page cache
+		return watch(b, command)
+	}
+	pipe := func(name string, stdin io.Reader, stdout io.Writer, args ...string) {
+		c := command(args...)
+		c.Stdin, c.Stdout = stdin, stdout
+		milliseconds, mib := cold(c)
+		record(name, true, milliseconds, mib)
+	}
+	run := func(name string, args ...string) { pipe(name, nil, nil, args...) }
+	printed := func(name string, stdin io.Reader, args ...string) string {
+		var stdout strings.Builder
+		pipe(name, stdin, &stdout, args...)
+		return strings.TrimSpace(stdout.String())
 	}
 	open := func(name string) (s *flatfs.Store) {
 		record(name, false, timed(func() {
@@ -119,18 +134,47 @@ func scaleJobs(b *testing.B, v volume, casl string, count int, record func(name 
 	must(b, open("Open").Close())
 
 	must(b, exec.Command(casl, "--version").Run()) // to page it in
-	run("`casl has`, with start-up", false, "has", root.String())
-	run("`casl ls`", true, "ls")
-	run("`casl stat`", true, "stat")
-	run("`casl verify`", true, "verify")
-	run("`casl repair`", true, "repair")
-	run("`casl convert`, in place", true, "convert", "--to", "casl")
-	run("`casl roots`", true, "roots")
-	run("`casl export`", true, "export", "-o", car, root.String())
-	run("`casl gc`, all live", true, "gc", root.String())
-	run("`casl gc --delete`, none live", true, "gc", "--delete", "--grace", "0s", "bafkqaaa")
+	milliseconds, mib := watch(b, command("has", root.String()))
+	record("`casl has`, with start-up", false, milliseconds, mib)
+	cids := printed("`casl ls`", nil, "ls")
+	pipe("`casl has` of all", strings.NewReader(cids), nil, "has")
+	pipe("`casl path` of all", strings.NewReader(cids), nil, "path")
+	run("`casl stat`", "stat")
+	run("`casl verify`", "verify")
+	run("`casl repair`", "repair")
+	run("`casl convert`, in place", "convert", "--to", "casl")
+	run("`casl roots`", "roots")
+	run("`casl export`", "export", "-o", car, root.String())
+	run("`casl gc`, all live", "gc", root.String())
+	run("`casl gc --delete`, none live", "gc", "--delete", "--grace", "0s", "bafkqaaa")
 	dir = filepath.Join(v.Dir, "imported")
-	run("`casl import`", true, "import", car)
+	run("`casl import`", "import", car)
+	pipe("`casl rm` of all", strings.NewReader(cids), nil, "rm")
+
+	file := printed("`casl add` of one file", io.LimitReader(rand.Reader, 200*int64(count)), "add", "--chunker", "size-200", "-")
+	run("`casl cat` of it", "cat", file)
+	tree := filepath.Join(v.Dir, "tree")
+	names := writeFiles(b, tree, count)
+	dir = filepath.Join(v.Dir, "added")
+	folder := printed("`casl add` of a file for each block", nil, "add", tree)
+	run("`casl extract` of them", "extract", "-o", filepath.Join(v.Dir, "extracted"), folder)
+	put := exec.Command("xargs", "-0", casl, "--store", filepath.Join(v.Dir, "put"), "put")
+	put.Stdin = strings.NewReader(strings.Join(names, "\x00"))
+	milliseconds, _ = cold(put)
+	record("`xargs casl put` of them", true, milliseconds, 0)
+}
+
+// writeFiles makes count different files, in folders of 1,000.
+func writeFiles(b *testing.B, root string, count int) (names []string) {
+	for n := range count / 1000 {
+		folder := filepath.Join(root, strconv.Itoa(n))
+		must(b, os.MkdirAll(folder, 0o700))
+		for i, block := range newBlocks(1000, 200) {
+			names = append(names, filepath.Join(folder, strconv.Itoa(i)))
+			must(b, os.WriteFile(names[len(names)-1], block.data, 0o600))
+		}
+	}
+	return names
 }
 
 // putTree stores a two-level dag-json tree of about count blocks.
