@@ -12,10 +12,8 @@ import (
 	"github.com/caslfs/flatfs/backend"
 )
 
-const (
-	// maxPasses is far above the two that a store at rest needs.
-	maxPasses = 10
-)
+// maxPasses is far above the two that a store at rest needs.
+const maxPasses = 10
 
 // InPlace gives a store another layout by renaming its files. Where the back
 // end cannot rename, each file is copied and then removed.

@@ -8,7 +8,9 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +27,12 @@ const (
 // errNo ends a command that has already said why its answer is no.
 var errNo = errors.New("no")
 
+// ballast is never touched, and so takes no memory itself. Without it the heap is
+// so small that the collector runs every few blocks, a quarter of a cat's time.
+var ballast atomic.Pointer[[16 << 20]byte]
+
 func main() {
+	time.AfterFunc(10*time.Millisecond, func() { ballast.Store(new([16 << 20]byte)) }) // a short command needs none
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
