@@ -56,6 +56,7 @@ func (d *Disk) Expire(_ context.Context, path string, cutoff time.Time) (bool, e
 func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (removed bool, err error) {
 	// A full disk may refuse the session, and must still let us make room.
 	_ = d.beginSession()
+	closeAll(d.spares.spent) // an open file keeps its space
 	err = d.withFolderLock(path, func() error {
 		info, err := d.statFile(path)
 		if err != nil {

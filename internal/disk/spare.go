@@ -55,7 +55,8 @@ func (d *Disk) makeSpares(folder string) {
 		return
 	}
 	defer d.leaveWindow()
-	made := make([]sys.File, 0, cap(s.ready)/2)
+	// Never more than there is room for: waiting in the window would stop every flush.
+	made := make([]sys.File, 0, min(cap(s.ready)/2, cap(s.ready)-len(s.ready)))
 	for len(made) < cap(made) && d.closing.Err() == nil {
 		file, err := d.fs.CreateUnnamed(folder, d.fileMode)
 		if err != nil {
