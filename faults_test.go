@@ -45,6 +45,18 @@ func TestBitFlipAfterAGoodRead(t *testing.T) {
 	})
 }
 
+func TestAPutVouchesOnlyForItsOwnBytes(t *testing.T) {
+	everywhere(t, func(r rig) {
+		s, b := r.open(), newBlock(0, 64<<10)
+		r.put(s, b)
+		for _, write := range writers {
+			fails(r, write(s, block{b.cid, newBlock(1, 64<<10).data}), flatfs.ErrMismatch)
+		}
+		r.flip(b)
+		r.refuses(s, b)
+	})
+}
+
 func TestMismatchedValueIsRefused(t *testing.T) {
 	everywhere(t, func(r rig) {
 		s, b := r.open(), newBlock(0, 10)

@@ -3,7 +3,6 @@ package disk_test
 import (
 	"bytes"
 	"errors"
-
 	"os"
 	"path/filepath"
 	"slices"

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/testkit/powercut"
 )
 
@@ -172,4 +174,25 @@ func TestRootKeepsTheOwner(t *testing.T) {
 			return err
 		}))
 	})
+}
+
+func TestNoLinkCrossesFromOneOwnerToAnother(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, to write as another user")
+	}
+	ownedBy := func(user int) *disk.Disk {
+		dir := t.TempDir()
+		must(t, os.Chown(dir, user, user))
+		return openDisk(t, dir, systems["tuned"])
+	}
+	source := ownedBy(4242)
+	must(t, source.Create(t.Context(), "AA/file", []byte("a value")))
+	must(t, ownedBy(4242).Link(t.Context(), source, "AA/file", "AA/file"))
+	other := ownedBy(4243)
+	if err := other.Link(t.Context(), source, "AA/file", "AA/file"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a link to another owner's file: %v", err)
+	}
+	if _, err := other.Stat(t.Context(), "AA/file"); !errors.Is(err, backend.ErrNotFound) {
+		t.Errorf("the refused name: %v", err)
+	}
 }
