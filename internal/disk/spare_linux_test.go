@@ -19,9 +19,17 @@ func afterABurst(t *testing.T) (d *Disk, paths []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() {
+		if !t.Failed() { // or a stuck maker would hold up the whole run
+			_ = d.Close()
+		}
+	})
+	if d.spares.ready == nil {
+		t.Skip("this file system gives no spares")
+	}
 	for len(d.spares.spent) == 0 {
 		if len(paths) == 100*burst {
-			t.Skip("this file system gives no spares")
+			t.Fatalf("none of %d puts went into a spare", len(paths))
 		}
 		path := fmt.Sprint("AA/", len(paths))
 		paths = append(paths, path)
@@ -57,7 +65,6 @@ func TestTheMakerNeverWaitsForRoom(t *testing.T) {
 
 func TestARemovedSpareGivesItsSpaceBack(t *testing.T) {
 	d, paths := afterABurst(t)
-	defer d.Close()
 	if err := d.Remove(t.Context(), paths, backend.Soon); err != nil {
 		t.Fatal(err)
 	}
