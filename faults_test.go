@@ -174,7 +174,7 @@ func TestStraysAndDanglingLinksAreNeverListed(t *testing.T) {
 		for _, name := range []string{misplaced, folder + "/" + misplaced, folder + "/notes.txt", folder + "/" + file + "~", r.name(other) + "/inner"} {
 			r.write(name, other.data)
 		}
-		r.ok(errors.Join(os.Symlink("nowhere", r.path("77")), os.Symlink("nowhere", r.path(folder+"/link"))))
+		r.ok(errors.Join(os.Symlink("nowhere", r.path("777")), os.Symlink("nowhere", r.path(folder+"/link"))))
 		r.lists(r.open(), b)
 		r.lacks(s, other)
 	})

@@ -1,6 +1,7 @@
 package flatfs
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -135,11 +136,14 @@ func (l Layout) idOfFile(buf []byte, folder, file string) (id blockID, ok bool) 
 	return id, id.hash != nil || validKey(name)
 }
 
-// couldBeShard spares a listing the folders that can hold no block.
-func (l Layout) couldBeShard(folder string) bool {
-	alphabet := lowerAlphabet + "_"
-	if l.Format == FlatFS {
-		alphabet = keyAlphabet
+// IsShard says whether a directory of this name can hold blocks.
+func (l Layout) IsShard(name string) bool {
+	alphabet := keyAlphabet
+	switch l.Format {
+	case Flat:
+		return false
+	case CASL:
+		alphabet = lowerAlphabet + "_"
 	}
-	return len(folder) == l.Shard.length && strings.Trim(folder, alphabet) == ""
+	return len(name) == cmp.Or(l.Shard, defaultShard).length && strings.Trim(name, alphabet) == ""
 }

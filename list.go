@@ -72,7 +72,7 @@ func (s *Store) Blocks(ctx context.Context) iter.Seq2[cid.Cid, error] {
 }
 
 func (s *Store) pages(ctx context.Context, withInfo bool) iter.Seq2[backend.Page, error] {
-	return s.backend.List(ctx, backend.ListOptions{Folders: s.layout.couldBeShard, Info: withInfo})
+	return s.backend.List(ctx, backend.ListOptions{Folders: s.layout.IsShard, Info: withInfo})
 }
 
 // eachFile visits block files until visit returns false. The ID's hash lasts for the call only.

@@ -102,6 +102,9 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 			return nil, err
 		}
 	}
+	if sharded, ok := b.(backend.Sharded); ok {
+		sharded.ExpectShards(s.layout.IsShard)
+	}
 	if recoverer, ok := b.(backend.Recoverer); ok {
 		if err := recoverer.StartRecovery(s.judge); err != nil {
 			return nil, err

@@ -19,6 +19,9 @@ import (
 var (
 	// ErrNotFound is returned unwrapped, and only when a file is known to be absent.
 	ErrNotFound = errors.New("file not found")
+	// ErrUnreachable reports a folder that should be there and is not, so that
+	// nothing is known about its files.
+	ErrUnreachable = errors.New("the folder is not there; if it is a link, mount its drive or remove the link")
 	// ErrExists reports a name that is already taken.
 	ErrExists = errors.New("file already exists")
 	// ErrClosed is returned unwrapped after Close.
@@ -116,7 +119,8 @@ type Info struct {
 // ListOptions narrows a listing. Folders whose names start with a dot, and
 // lost+found, are always left out.
 type ListOptions struct {
-	// Folders picks the folders to read; nil picks all.
+	// Folders picks the folders to read; nil picks all. A symbolic link that it
+	// picks counts as a folder, whatever it leads to.
 	Folders func(name string) bool
 	// Info asks for each file's size and time.
 	Info bool
@@ -154,7 +158,7 @@ type EntryType uint8
 const (
 	TypeFile EntryType = iota
 	TypeFolder
-	TypeOther // a pipe, a device or a dangling link
+	TypeOther // a pipe, a device, or a dangling link that is no shard
 )
 
 // Usage is a number of bytes, and whether it is more than an estimate.
@@ -185,6 +189,14 @@ type Mover interface {
 	Move(ctx context.Context, from, to string) error
 	// Link gives a file of another back end a name in this one.
 	Link(ctx context.Context, source Backend, from, to string) error
+}
+
+// Sharded is a back end whose folders may be symbolic links to other drives.
+type Sharded interface {
+	// ExpectShards says which names in the root can be shards. A link with such a
+	// name then counts as a folder, and is [ErrUnreachable] to listings, counts and
+	// recovery while it leads to none. It is called before StartRecovery.
+	ExpectShards(isShard func(name string) bool)
 }
 
 // Judge says whether r holds the value that the path promises. It says yes

@@ -13,6 +13,7 @@ var ErrAlias = errors.New("both paths are the same file")
 type Tidier interface {
 	// ClearWay renames to aside whatever, other than a file, keeps a file from
 	// being made at path. It returns the old name, or "" if there was none.
+	// A link to a shard that is away stays, and is [ErrUnreachable].
 	ClearWay(ctx context.Context, path, aside string) (string, error)
 	// Renew gives a file a fresh modification time, as a repeated Write would.
 	Renew(ctx context.Context, path string) error

@@ -138,9 +138,6 @@ func (j *job) walk(ctx context.Context, phase string, workers int, visit func(co
 	}
 	return walker.Each(ctx, func(ctx context.Context, path string, kind backend.EntryType) error {
 		if kind != backend.TypeFile {
-			if upkeep.ShardAway(j.source, j.from, path) {
-				return fmt.Errorf("%s: %w", j.source.Location(path), upkeep.ErrShardAway)
-			}
 			return visit(ctx, file{path: path})
 		}
 		f, err := j.classify(ctx, path)

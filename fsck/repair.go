@@ -254,6 +254,8 @@ func (r *repair) moveHome(ctx context.Context, f Finding) error {
 	switch {
 	case err == nil:
 		r.did(Moved, f, home)
+	case errors.Is(err, backend.ErrUnreachable):
+		r.did(Left, f, "")
 	case !errors.Is(err, backend.ErrAlias) && !errors.Is(err, backend.ErrNotFound):
 		return err
 	}

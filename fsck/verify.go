@@ -172,9 +172,6 @@ func (s *scan) files(ctx context.Context) error {
 
 func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType) error {
 	if kind != backend.TypeFile {
-		if upkeep.ShardAway(s.backend, s.layout, path) {
-			return s.add(Finding{Kind: Unreadable, Path: path, Detail: upkeep.ErrShardAway.Error()}, 0)
-		}
 		return s.add(Finding{Kind: Stray, Path: path, Detail: "not a file"}, 0)
 	}
 	name := upkeep.Recognize(s.layout, path)

@@ -232,6 +232,11 @@ func (f *auditedFS) Stat(name string) (info sys.Info, err error) {
 	return info, err
 }
 
+func (f *auditedFS) Lstat(name string) (info sys.Info, err error) {
+	err = f.do("lstat", name, func() error { info, err = f.FS.Lstat(name); return err })
+	return info, err
+}
+
 func (f *auditedFS) Born(name string) (born time.Time, err error) {
 	err = f.do("born", name, func() error { born, err = f.FS.Born(name); return err })
 	return born, err

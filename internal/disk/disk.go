@@ -52,6 +52,7 @@ type Disk struct {
 	readOnly          bool
 	fileMode, dirMode fs.FileMode
 	claim             io.Closer
+	shards            atomic.Pointer[func(name string) bool]
 
 	calls   atomic.Int64 // running calls, plus closedBit
 	drained chan struct{}
@@ -76,6 +77,7 @@ var (
 	_ backend.Expirer   = (*Disk)(nil)
 	_ backend.Mover     = (*Disk)(nil)
 	_ backend.Recoverer = (*Disk)(nil)
+	_ backend.Sharded   = (*Disk)(nil)
 )
 
 // Open opens a folder. If it is missing the error matches [fs.ErrNotExist].
@@ -170,10 +172,10 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 16) }
 // Location implements [backend.Backend].
 func (d *Disk) Location(path string) string { return filepath.Join(d.traits.Root, path) }
 
-// pathError names the file that a system call failed on.
+// pathError names the file that a system call failed on, unless err names one.
 func (d *Disk) pathError(op, path string, err error) error {
-	if err == nil {
-		return nil
+	if _, named := errors.AsType[*fs.PathError](err); named || err == nil {
+		return err
 	}
 	if sys.ReadOnlyMedium(err) {
 		err = fmt.Errorf("%w: %w", backend.ErrReadOnly, err)

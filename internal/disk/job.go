@@ -177,7 +177,7 @@ func (d *Disk) addNames(j *job) error {
 		return nil
 	}
 	file, size, err := d.openFile(j.Paths[0])
-	if absent(err) {
+	if err = d.blameDir(j.Paths[0], err); absent(err) {
 		return nil // a Remove came after us
 	} else if err != nil {
 		return err
@@ -190,7 +190,7 @@ func (d *Disk) addNames(j *job) error {
 			err = d.rewrite(path, value, j.Opaque)
 		}
 		if err != nil {
-			return err
+			return d.writeError(path, err)
 		}
 		j.changed = append(j.changed, change{path: path, data: true})
 	}

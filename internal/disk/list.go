@@ -2,11 +2,9 @@ package disk
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
@@ -92,7 +90,7 @@ func (d *Disk) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[bac
 // walk sends the root's pages, and then its folders' from several goroutines.
 func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(backend.Page, error)) {
 	var folders []string
-	err := d.readFolder(ctx, "", opts.Info, func(page backend.Page) {
+	err := d.readFolder(ctx, "", opts, func(page backend.Page) {
 		for _, e := range page.Entries {
 			if e.Type == backend.TypeFolder && visibleFolder(e.Name) && (opts.Folders == nil || opts.Folders(e.Name)) {
 				folders = append(folders, e.Name)
@@ -105,8 +103,8 @@ func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(bac
 		return
 	}
 	_ = parallel.Each(len(folders), workers(), func(i int) error {
-		err := d.readFolder(ctx, folders[i], opts.Info, func(page backend.Page) { send(page, nil) })
-		if err != nil && !absent(err) {
+		err := d.readFolder(ctx, folders[i], opts, func(page backend.Page) { send(page, nil) })
+		if err != nil {
 			send(backend.Page{Folder: folders[i]}, err)
 		}
 		return ctx.Err()
@@ -115,12 +113,17 @@ func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(bac
 
 func visibleFolder(name string) bool { return name[0] != '.' && name != "lost+found" }
 
-// readFolder passes a folder to visit in pages. The root is "".
-func (d *Disk) readFolder(ctx context.Context, folder string, withInfo bool, visit func(backend.Page)) error {
+// readFolder passes a folder to visit in pages. The root is "". A folder that was
+// seen and is gone is an error, unless it can be no shard.
+func (d *Disk) readFolder(ctx context.Context, folder string, opts backend.ListOptions, visit func(backend.Page)) error {
 	page := backend.Page{Folder: folder, Complete: true}
 	dir := folder
 	if dir == "" {
 		dir = "."
+	}
+	isShard := opts.Folders
+	if isShard == nil {
+		isShard = d.isShard
 	}
 	err := d.fs.ReadDir(dir, func(found []sys.Entry) error {
 		if len(page.Entries) >= maxPage {
@@ -131,10 +134,16 @@ func (d *Disk) readFolder(ctx context.Context, folder string, withInfo bool, vis
 		page.Entries = slices.Grow(page.Entries, len(found))
 		for _, f := range found {
 			entry := backend.Entry{Name: f.Name, Type: entryType(f.Type)}
-			if f.Type == sys.Unknown || f.Type == sys.Regular && (withInfo || d.recovering()) {
-				if err := d.describe(&entry, page.Path(entry), f.Type); absent(err) {
-					continue
-				} else if err != nil {
+			if f.Type == sys.Unknown && folder == "" && isShard(f.Name) && d.mayBeLink(f.Name) {
+				entry.Type = backend.TypeFolder // if it leads to none, reading it says so
+			} else if f.Type == sys.Unknown || f.Type == sys.Regular && (opts.Info || d.recovering()) {
+				err := d.describe(&entry, page.Path(entry), f.Type)
+				if absent(err) {
+					if _, err = d.fs.Stat(dir); err == nil { // only the file has gone
+						continue
+					}
+				}
+				if err != nil {
 					return err
 				}
 			}
@@ -145,13 +154,19 @@ func (d *Disk) readFolder(ctx context.Context, folder string, withInfo bool, vis
 	if len(page.Entries) > 0 {
 		visit(page)
 	}
-	return d.pathError("list", folder, err)
+	switch {
+	case folder == "" || !unresolved(err):
+		return d.pathError("list", folder, err)
+	case isShard(folder):
+		return d.unreachable(folder)
+	}
+	return nil
 }
 
 // describe fills in what a folder's entry does not say.
 func (d *Disk) describe(entry *backend.Entry, path string, listed sys.Type) error {
 	info, err := d.fs.Stat(path)
-	if listed == sys.Unknown && (absent(err) || errors.Is(err, syscall.ELOOP)) {
+	if listed == sys.Unknown && unresolved(err) && d.mayBeLink(path) {
 		return nil // a dangling link
 	} else if err != nil {
 		return err
@@ -180,7 +195,7 @@ func entryType(t sys.Type) backend.EntryType {
 
 // folders lists the root's visible folders.
 func (d *Disk) folders(ctx context.Context) (names []string, err error) {
-	err = d.readFolder(ctx, "", false, func(page backend.Page) {
+	err = d.readFolder(ctx, "", backend.ListOptions{}, func(page backend.Page) {
 		for _, e := range page.Entries {
 			if e.Type == backend.TypeFolder && visibleFolder(e.Name) {
 				names = append(names, e.Name)

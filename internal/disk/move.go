@@ -121,5 +121,5 @@ func (d *Disk) giveName(source *Disk, from, to string, step func(size int64) err
 	case sys.CrossDevice(err):
 		err = errors.Join(errors.ErrUnsupported, err)
 	}
-	return d.pathError("write", to, err)
+	return d.writeError(to, err)
 }

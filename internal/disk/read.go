@@ -63,7 +63,7 @@ func (d *Disk) Open(_ context.Context, path string) (backend.File, error) {
 }
 
 func (d *Disk) readError(path string, err error) error {
-	if err != nil && absent(err) {
+	if err = d.blameDir(path, err); err != nil && absent(err) {
 		return backend.ErrNotFound
 	}
 	return d.pathError("read", path, err)

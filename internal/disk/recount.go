@@ -2,6 +2,7 @@ package disk
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -107,6 +108,9 @@ func (d *Disk) runRecount(c *recount) error {
 	}
 	for _, folder := range folders {
 		c.changed(folder, 0)
+		if err == nil { // fail before the long count, which each Usage starts anew until the shard is back
+			err = d.checkDir(folder)
+		}
 	}
 	for {
 		if folders = c.unread(); err == nil {
@@ -130,7 +134,7 @@ func (d *Disk) runRecount(c *recount) error {
 	ended := time.Now()
 	u.gate.Unlock()
 
-	if err == nil && d.saveCount(c, before, ended, wrote) {
+	if errors.Is(err, backend.ErrUnreachable) || err == nil && d.saveCount(c, before, ended, wrote) {
 		u.restUntil = time.Time{}
 	} else {
 		u.restUntil = ended.Add(10 * ended.Sub(start))
@@ -174,14 +178,14 @@ func (d *Disk) countFolder(c *recount, folder string) error {
 		c.folders[folder] = folderReading
 		c.mu.Unlock()
 		var total int64
-		err := d.readFolder(d.closing, listed, true, func(page backend.Page) {
+		err := d.readFolder(d.closing, listed, backend.ListOptions{Info: true}, func(page backend.Page) {
 			for _, e := range page.Entries {
 				if e.Type == backend.TypeFile && counted(e.Name) {
 					total += e.Info.Size
 				}
 			}
 		})
-		if err != nil && !absent(err) {
+		if err != nil {
 			return err
 		}
 		if d.finishFolder(c, folder, total, try == countTries) {

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -138,13 +139,26 @@ func (d *Disk) Settle(ctx context.Context) error {
 		return err
 	}
 	defer d.leave()
-	if err := d.awaitRecovery(ctx); err != nil {
+	if r := &d.recovery; r.failure() != nil { // the cause may be gone, as when a drive has been mounted
+		r.mu.Lock()
+		r.adopted = nil
+		r.mu.Unlock()
+		if _, err := d.adoptCrashes(); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(d.awaitRecovery(ctx), d.recovery.failure()); err != nil {
 		return err
 	}
-	if p := d.recovery.pass.Load(); p != nil && !p.running() && p.err != nil {
+	return d.recountNow(ctx)
+}
+
+// failure is the error of the latest pass, once that has ended.
+func (r *recovery) failure() error {
+	if p := r.pass.Load(); p != nil && !p.running() {
 		return p.err
 	}
-	return d.recountNow(ctx)
+	return nil
 }
 
 // await waits for done without holding up Close.
@@ -199,6 +213,9 @@ func (d *Disk) recoverAll(ctx context.Context, crashes []crash) error {
 }
 
 func (d *Disk) recoverFolder(ctx context.Context, folder string, crashes []crash) error {
+	if err := d.checkDir(folder); err != nil {
+		return err
+	}
 	info, err := d.fs.Stat(folder)
 	if err != nil {
 		return d.pathError("recover", folder, err)
@@ -210,8 +227,9 @@ func (d *Disk) recoverFolder(ctx context.Context, folder string, crashes []crash
 	var failure error
 	err = d.fs.ReadDir(folder, func(entries []sys.Entry) error {
 		for _, e := range entries {
-			if err := d.recoverFile(folder + "/" + e.Name); err != nil && !absent(err) && failure == nil {
-				failure = d.writeError(folder+"/"+e.Name, err)
+			path := folder + "/" + e.Name
+			if err := d.blameDir(path, d.recoverFile(path)); err != nil && !absent(err) && failure == nil {
+				failure = d.pathError("recover", path, err)
 			}
 		}
 		return errors.Join(ctx.Err(), d.limitPending())

@@ -76,7 +76,7 @@ func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (re
 		removed = err == nil
 		return err
 	})
-	if absent(err) {
+	if err = d.blameDir(path, err); absent(err) {
 		return false, nil
 	}
 	return removed, d.pathError("remove", path, err)

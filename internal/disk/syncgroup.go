@@ -130,8 +130,10 @@ func (d *Disk) runSyncs(first, second []func() error) error {
 }
 
 func (d *Disk) syncName(sync func(string) error, name string) error {
-	if err := sync(name); !absent(err) {
-		return d.pathError("sync", name, err)
+	err := sync(name)
+	if absent(err) { // it was removed, unless its drive has gone
+		dir, _, _ := strings.Cut(name, "/")
+		return d.checkDir(dir)
 	}
-	return nil
+	return d.pathError("sync", name, err)
 }

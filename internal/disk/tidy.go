@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
+	"strings"
 	"sync"
 
 	"github.com/caslfs/flatfs/backend"
@@ -24,14 +24,19 @@ func (d *Disk) ClearWay(_ context.Context, path, aside string) (string, error) {
 	defer d.leave()
 	clearing.Lock()
 	defer clearing.Unlock()
+	if dir, _, nested := strings.Cut(path, "/"); nested || d.isShard(dir) {
+		if err := d.checkDir(dir); err != nil {
+			return "", err
+		}
+	}
 	for _, part := range []struct {
 		name string
 		want sys.Type
 	}{{folderOf(path), sys.Dir}, {path, sys.Regular}} {
-		if _, err := os.Lstat(d.Location(part.name)); absent(err) {
+		if _, err := d.fs.Lstat(part.name); absent(err) {
 			break
 		} else if err != nil {
-			return "", err
+			return "", d.pathError("read", part.name, err)
 		}
 		info, err := d.fs.Stat(part.name)
 		if errors.Is(err, fs.ErrPermission) {
@@ -50,7 +55,7 @@ func (d *Disk) ClearWay(_ context.Context, path, aside string) (string, error) {
 
 // setAside does not use Rename, which may be a hard link, and so follow a symbolic one.
 func (d *Disk) setAside(name, aside string, size int64) error {
-	if _, err := os.Lstat(d.Location(aside)); err == nil {
+	if _, err := d.fs.Lstat(aside); err == nil {
 		return backend.ErrExists
 	}
 	if err := d.beginSession(); err != nil {
@@ -68,7 +73,7 @@ func (d *Disk) Renew(_ context.Context, path string) error {
 		return err
 	}
 	defer d.leave()
-	return d.pathError("renew", path, d.touch(path))
+	return d.pathError("renew", path, d.blameDir(path, d.touch(path)))
 }
 
 // Prune implements [backend.Tidier].

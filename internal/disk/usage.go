@@ -124,6 +124,8 @@ func (d *Disk) Usage(ctx context.Context) (backend.Usage, error) {
 	switch err := d.await(waiting, count.done); {
 	case err == nil && count.err == nil:
 		now, _ = d.currentUsage(found.deadSessions)
+	case err == nil && errors.Is(count.err, backend.ErrUnreachable):
+		return backend.Usage{}, count.err
 	case err == nil:
 		log.Warnw("could not count the disk usage", "error", count.err)
 		fallthrough

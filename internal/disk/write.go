@@ -91,10 +91,7 @@ func (d *Disk) runJobs(jobs []job, when backend.Durability) error {
 }
 
 func (d *Disk) writeError(path string, err error) error {
-	if _, named := errors.AsType[*fs.PathError](err); named {
-		return err
-	}
-	return d.pathError("write", path, err)
+	return d.pathError("write", path, d.blameDir(path, err))
 }
 
 // Create implements [backend.Backend].

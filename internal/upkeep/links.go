@@ -1,7 +1,6 @@
 package upkeep
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"strings"
@@ -9,14 +8,6 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 )
-
-// ErrShardAway reports a shard that is a link to nothing, as when its disk is not mounted.
-var ErrShardAway = errors.New("it is a link to a shard folder that is not there; mount that, or remove the link")
-
-// ShardAway says whether an entry that is neither file nor folder stands for a shard.
-func ShardAway(b backend.Backend, layout flatfs.Layout, path string) bool {
-	return layout.Shard != nil && len(path) == layout.Shard.Len() && !strings.ContainsAny(path, "./") && isLink(b, path)
-}
 
 // Outside says whether a file is seen through a linked folder that is no shard.
 // It is then someone else's, whatever its name.

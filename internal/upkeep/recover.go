@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
@@ -11,8 +12,14 @@ import (
 
 // Recover makes the back end hide what a power cut left unfinished, as opening
 // a store does. Only a file that is at home in one of the layouts can be that:
-// any other is not ours to delete, however it is named.
+// any other is not ours to delete, however it is named. From then on, a shard of
+// the layouts that is away is [backend.ErrUnreachable].
 func Recover(b backend.Backend, layouts ...flatfs.Layout) error {
+	if sharded, ok := b.(backend.Sharded); ok {
+		sharded.ExpectShards(func(name string) bool {
+			return slices.ContainsFunc(layouts, func(l flatfs.Layout) bool { return l.IsShard(name) })
+		})
+	}
 	recoverer, ok := b.(backend.Recoverer)
 	if !ok {
 		return nil

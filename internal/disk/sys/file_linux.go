@@ -53,6 +53,8 @@ func infoOf(st *unix.Stat_t) Info {
 		info.Type = Regular
 	case unix.S_IFDIR:
 		info.Type = Dir
+	case unix.S_IFLNK:
+		info.Type = Unknown
 	}
 	return info
 }

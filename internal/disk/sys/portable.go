@@ -79,6 +79,8 @@ func (p *portable) Name(File, string) error { return errors.ErrUnsupported }
 
 func (p *portable) Stat(name string) (Info, error) { return describe(os.Stat(p.path(name))) }
 
+func (p *portable) Lstat(name string) (Info, error) { return describe(os.Lstat(p.path(name))) }
+
 func describe(info fs.FileInfo, err error) (Info, error) {
 	if err != nil {
 		return Info{}, cause(err)
@@ -107,7 +109,7 @@ func (p *portable) Born(name string) (time.Time, error) {
 }
 
 func (p *portable) ReadDir(name string, visit func([]Entry) error) error {
-	dir, err := os.Open(p.path(name))
+	dir, err := os.OpenFile(p.path(name), os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a link to a pipe
 	if err != nil {
 		return cause(err)
 	}

@@ -4,4 +4,6 @@ package sys
 
 import "golang.org/x/sys/unix"
 
-func fstatat(dir int, name string, st *unix.Stat_t) error { return unix.Fstatat(dir, name, st, 0) }
+func fstatat(dir int, name string, st *unix.Stat_t, flags int) error {
+	return unix.Fstatat(dir, name, st, flags)
+}

@@ -31,6 +31,8 @@ type FS interface {
 
 	// Stat follows symbolic links.
 	Stat(name string) (Info, error)
+	// Lstat does not, and gives their type as Unknown.
+	Lstat(name string) (Info, error)
 	// Born is when a file was made or, where that is not recorded, last written.
 	Born(name string) (time.Time, error)
 	// ReadDir passes a folder's entries to visit, some at a time. The slice lasts for the call.

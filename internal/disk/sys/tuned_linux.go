@@ -116,9 +116,13 @@ func (t *tuned) Name(f File, name string) error {
 	return linkError(err)
 }
 
-func (t *tuned) Stat(name string) (Info, error) {
+func (t *tuned) Stat(name string) (Info, error) { return t.stat(name, 0) }
+
+func (t *tuned) Lstat(name string) (Info, error) { return t.stat(name, unix.AT_SYMLINK_NOFOLLOW) }
+
+func (t *tuned) stat(name string, flags int) (Info, error) {
 	var st unix.Stat_t
-	if err := uninterrupted(func() error { return fstatat(t.root, name, &st) }); err != nil {
+	if err := uninterrupted(func() error { return fstatat(t.root, name, &st, flags) }); err != nil {
 		return Info{}, err
 	}
 	return infoOf(&st), nil

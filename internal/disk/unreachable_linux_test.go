@@ -1,0 +1,37 @@
+package disk_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/testkit/powercut"
+)
+
+func TestRecoveryKeepsTheWindowWhileAShardIsAway(t *testing.T) {
+	v := powercut.New(t, "ext4", 64<<20)
+	for system := range systems {
+		s := setup{system: system, format: plain.format}
+		dir, drive := filepath.Join(v.Dir, system), filepath.Join(v.Dir, system+"-drive")
+		store := s.open(t, dir)
+		file := fileOf(t, dir, s.format, blockOf(0))
+		must(t, errors.Join(os.Mkdir(drive, 0o700), os.Symlink(drive, filepath.Dir(file))))
+		putBlocks(t, store, 0, 1)
+		cut(v, store)
+		must(t, errors.Join(os.Truncate(file, 3), os.Rename(drive, drive+".away")))
+
+		must(t, s.open(t, dir).Close())
+		store = s.open(t, dir)
+		if err := store.Scrub(t.Context()); !errors.Is(err, backend.ErrUnreachable) {
+			t.Errorf("Scrub gave %v", err)
+		}
+		must(t, os.Rename(drive+".away", drive))
+		if wholeOrAbsent(t, store, blockOf(0)) {
+			t.Error("the torn block is back")
+		}
+		must(t, store.Scrub(t.Context()))
+		wantTidy(t, store, dir)
+	}
+}
