@@ -112,8 +112,8 @@ func TestOurTreeIsKubos(t *testing.T) {
 				sameFiles(r, blockFiles(r.dir), want)
 				equal(r, "SHARDING", string(must(os.ReadFile(r.path("SHARDING")))), rec.Sharding)
 				for _, entry := range must(os.ReadDir(r.dir)) {
-					known := len(entry.Name()) == 2 || slices.Contains([]string{"SHARDING", "_README", "diskUsage.cache", ".temp"}, entry.Name())
-					equal(r, "stock knows "+entry.Name(), known, true)
+					known := len(entry.Name()) == 2 || slices.Contains([]string{"SHARDING", "_README", "diskUsage.cache", ".temp", ".caslfs"}, entry.Name())
+					equal(r, "stock knows or skips "+entry.Name(), known, true)
 				}
 				sameSet(r, ".temp", must(filepath.Glob(r.path(".temp/*"))))
 			})

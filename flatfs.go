@@ -70,7 +70,7 @@ func createOrOpen(path string, shard *ShardIdV1, sync bool) (*Store, error) {
 		return nil, errors.New("no shard function given")
 	}
 	layout := Layout{Format: FlatFS, Shard: shard}
-	return OpenStore(context.Background(), path, Options{Create: true, Layout: layout, Sync: sync, anyFormat: true})
+	return OpenStore(context.Background(), path, Options{Create: true, Layout: layout, Sync: sync, asFlatFS: true})
 }
 
 // Store is a view of the same store by CID.

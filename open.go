@@ -9,12 +9,14 @@ import (
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
+	"github.com/caslfs/flatfs/internal/owner"
 )
 
 // Options configures a store. The zero value opens an existing one of either
 // layout, with verification on.
 type Options struct {
-	// Create makes the store if its folder is missing or empty.
+	// Create makes the store if its folder is missing or empty. A store made so is
+	// casl's own: `casl gc --delete` and dag.Collect may delete from it.
 	Create bool
 	// Layout, if it has a Format, is what the store must have. A new store is
 	// otherwise CASL.
@@ -37,8 +39,10 @@ type Options struct {
 	// DescriptorWait is how long a call waits out a shortage of descriptors; 0 means 10 s.
 	DescriptorWait time.Duration
 
-	// anyFormat accepts an existing store that has Layout's shard function.
-	anyFormat bool
+	// asFlatFS is for the API of go-ds-flatfs, whose callers keep their own roots.
+	// It accepts a store of any format that has Layout's shard function, and
+	// makes one that is not casl's own.
+	asFlatFS bool
 }
 
 // OpenStore opens the store in a folder.
@@ -134,8 +138,11 @@ func establish(ctx context.Context, b backend.Backend, opts Options) (found Dete
 		return found, false, err
 	}
 	if found.Empty && opts.Create && !opts.ReadOnly {
-		err := WriteMarker(ctx, b, wanted)
-		if created = err == nil; !created && !errors.Is(err, backend.ErrExists) {
+		kind := owner.Casl
+		if opts.asFlatFS {
+			kind = owner.Unknown
+		}
+		if created, err = create(ctx, b, wanted, kind); err != nil {
 			return found, false, err
 		}
 		// Read it back: another process may have made the store first.
@@ -150,7 +157,7 @@ func establish(ctx context.Context, b backend.Backend, opts Options) (found Dete
 		err = ErrShardingFileMissing
 	case format != CASL && format != FlatFS:
 		err = fmt.Errorf("%s: %w: the files are named as in a %s store, which `casl convert` can read", b.Location(""), ErrWrongLayout, format)
-	case opts.Layout.Format != "" && !wanted.Equal(found.Layout) && (!opts.anyFormat || *wanted.Shard != *found.Layout.Shard):
+	case opts.Layout.Format != "" && !wanted.Equal(found.Layout) && (!opts.asFlatFS || *wanted.Shard != *found.Layout.Shard):
 		err = fmt.Errorf("%s: %w: the store is %s, not %s; `casl convert` can change it", b.Location(""), ErrWrongLayout, found.Layout, wanted)
 	default:
 		found.Layout, err = found.Layout.Normalize()

@@ -268,6 +268,7 @@ func TestBackendIsToldWhatMustBeDurableAndWhatHasNoProof(t *testing.T) {
 		r.wrap = func(b backend.Backend) backend.Backend { spy.Backend = b; return spy }
 		for _, opts := range []flatfs.Options{{}, {Sync: true}, {SkipVerify: true}} {
 			s := r.openWith(opts)
+			spy.take() // what creating the store did
 			for name, write := range writers {
 				r.ok(write(s, small))
 				equal(r, name, spy.take(), fmt.Sprint("Write opaque ", opts.SkipVerify, " now ", opts.Sync))

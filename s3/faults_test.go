@@ -298,7 +298,7 @@ func TestAFailedPutLeavesNothing(t *testing.T) {
 	must(t, err)
 	spooled, err := os.ReadDir(spool)
 	must(t, err)
-	if objects := server.Objects(url); len(objects) != 1 || len(uploads.Uploads) > 0 || len(spooled) > 0 {
+	if objects := server.Objects(url); len(objects) != 2 || len(uploads.Uploads) > 0 || len(spooled) > 0 { // the marker and the owner
 		t.Errorf("left the objects %q, %d uploads and %d local files", objects, len(uploads.Uploads), len(spooled))
 	}
 }

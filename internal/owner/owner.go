@@ -101,3 +101,19 @@ func ClaimForCasl(ctx context.Context, b backend.Backend) error {
 func Forget(ctx context.Context, b backend.Backend) error {
 	return b.Remove(ctx, []string{File}, backend.Now)
 }
+
+// Begin gives a store that is being made its first owner, which is [Casl] or
+// [Unknown]. A store that was there before may have left its record, as
+// `rm -r store/*` does. Kubo's claim then stays, but casl's must not pass to a
+// store of another program.
+func Begin(ctx context.Context, b backend.Backend, kind Kind) error {
+	if kind == Casl {
+		return ClaimForCasl(ctx, b)
+	}
+	if left, err := Read(ctx, b); left.Kind == Casl {
+		return Forget(ctx, b)
+	} else if !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	return nil
+}
