@@ -94,6 +94,9 @@ type Write struct {
 	// Opaque says that the name is no checksum of the value, so that a [Judge]
 	// cannot tell whether the file is whole.
 	Opaque bool
+	// NoReplace makes Write fail with ErrExists if a path holds other bytes,
+	// even ones that another process writes at the same moment.
+	NoReplace bool
 }
 
 // Staged is a value that has no name yet.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
 // A stream's name is known only at its end, and S3 cannot rename. So streams wait
@@ -141,12 +142,7 @@ func (b *Backend) Stage(ctx context.Context, r io.Reader, _ bool) (backend.Stage
 	}
 	defer b.spools.handBack(s)
 	start := s.size
-	for err == nil {
-		if err = ctx.Err(); err == nil {
-			_, err = io.CopyN(s, r, 1<<20)
-		}
-	}
-	if err != io.EOF { //nolint:errorlint // a source that wraps it has failed
+	if _, err := io.Copy(s, ctxio.Reader(ctx, r)); err != nil {
 		_ = s.file.Truncate(start)
 		s.size = start
 		b.spools.release(s)

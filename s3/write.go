@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/md5"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -37,8 +38,9 @@ func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.D
 	defer b.leave()
 	defer b.usage.changed()
 	type upload struct {
-		path  string
-		value *io.SectionReader
+		path      string
+		value     *io.SectionReader
+		noReplace bool
 	}
 	uploads := make([]upload, 0, len(writes))
 	for _, write := range writes {
@@ -51,16 +53,50 @@ func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.D
 			value = spooled.value
 		}
 		for _, path := range write.Paths {
-			uploads = append(uploads, upload{path, value})
+			uploads = append(uploads, upload{path, value, write.NoReplace})
 		}
 	}
 	return parallel.Each(len(uploads), b.config.Concurrency, func(i int) error {
 		path, value := uploads[i].path, uploads[i].value
+		put := b.put
 		if value.Size() > partSize {
-			return b.explain("write", path, b.putInParts(ctx, path, value))
+			put = b.putInParts
 		}
-		return b.explain("write", path, b.put(ctx, path, value, minio.PutObjectOptions{}))
+		var condition minio.PutObjectOptions
+		if uploads[i].noReplace {
+			condition.SetMatchETagExcept("*")
+		}
+		err := put(ctx, path, value, condition)
+		if uploads[i].noReplace && hasStatus(err, http.StatusPreconditionFailed) {
+			if err := b.holds(ctx, path, value); err != nil {
+				return err
+			}
+			err = put(ctx, path, value, minio.PutObjectOptions{}) // which renews it
+		}
+		return b.explain("write", path, err)
 	})
+}
+
+// holds fails with [backend.ErrExists] if an object has other bytes than value.
+func (b *Backend) holds(ctx context.Context, path string, value *io.SectionReader) error {
+	object, err := b.Open(ctx, path)
+	if errors.Is(err, backend.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = object.Close() }()
+	theirs, ours := sha256.New(), sha256.New()
+	if _, err := io.Copy(theirs, object); err != nil {
+		return err
+	}
+	if _, err := io.Copy(ours, io.NewSectionReader(value, 0, value.Size())); err != nil {
+		return err
+	}
+	if !bytes.Equal(theirs.Sum(nil), ours.Sum(nil)) {
+		return fmt.Errorf("%s: %w", b.Location(path), backend.ErrExists)
+	}
+	return nil
 }
 
 func inMemory(data []byte) *io.SectionReader {
@@ -93,7 +129,7 @@ func (b *Backend) put(ctx context.Context, path string, value *io.SectionReader,
 	})
 }
 
-func (b *Backend) putInParts(ctx context.Context, path string, value *io.SectionReader) error {
+func (b *Backend) putInParts(ctx context.Context, path string, value *io.SectionReader, condition minio.PutObjectOptions) error {
 	bucket, key, opts := b.url.Bucket, b.key(path), markedUpload()
 	var id string
 	// Not cut short by ctx: an upload whose ID is not known cannot be aborted.
@@ -118,7 +154,7 @@ func (b *Backend) putInParts(ctx context.Context, path string, value *io.Section
 	})
 	if err == nil {
 		err = b.request(ctx, func() error {
-			_, err := b.client.CompleteMultipartUpload(ctx, bucket, key, id, parts, minio.PutObjectOptions{})
+			_, err := b.client.CompleteMultipartUpload(ctx, bucket, key, id, parts, condition)
 			return err
 		})
 	}

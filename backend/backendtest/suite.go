@@ -24,7 +24,7 @@ func Run(t *testing.T, open func(t *testing.T) backend.Backend) {
 	tests := map[string]func(subject){
 		"Absent": absent, "RoundTrip": roundTrip, "Replace": replace, "Renew": renew, "SeveralNames": severalNames,
 		"Staged": staged, "FailedStage": failedStage, "Create": create, "Remove": remove, "List": list,
-		"CancelledList": cancelledList, "Usage": usage, "WholeReads": wholeReads, "Closed": closed,
+		"CancelledList": cancelledList, "Usage": usage, "WholeReads": wholeReads, "NoReplace": noReplace, "Closed": closed,
 	}
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) {
@@ -202,10 +202,28 @@ func staged(s subject) {
 	}
 }
 
+type endsAfterError struct {
+	io.Reader
+	failed bool
+}
+
+func (r *endsAfterError) Read(p []byte) (int, error) {
+	if r.failed {
+		return 0, io.EOF
+	}
+	n, err := r.Reader.Read(p)
+	r.failed = err != nil
+	return n, err
+}
+
 func failedStage(s subject) {
 	broken := errors.New("the source broke")
 	_, err := s.b.Stage(s.ctx, io.MultiReader(strings.NewReader("start"), iotest.ErrReader(broken)), false)
 	s.wantError("Stage", err, broken)
+	// A source may give its error once, with its last bytes, and then seem to have ended.
+	once := iotest.DataErrReader(io.MultiReader(bytes.NewReader(noise(1<<20)), iotest.ErrReader(broken)))
+	_, err = s.b.Stage(s.ctx, &endsAfterError{Reader: once}, false)
+	s.wantError("Stage of a source that fails once", err, broken)
 	if listed := s.files(backend.ListOptions{}); len(listed) > 0 {
 		s.Errorf("a failed Stage left %v", listed)
 	}

@@ -84,7 +84,10 @@ func (d *Disk) look(j *job) (done bool, err error) {
 		// Whoever wrote the file may not have flushed it.
 		j.changed = append(j.changed, change{path: j.Paths[0], data: true})
 	}
-	j.replaces = state == differs
+	if state == differs && j.NoReplace {
+		return false, backend.ErrExists
+	}
+	j.replaces = state == differs || state == unusable
 	return state == renewed, err
 }
 
@@ -186,7 +189,10 @@ func (d *Disk) addNames(j *job) error {
 	for _, path := range j.Paths[1:] {
 		value := io.NewSectionReader(file, 0, size)
 		state, err := d.renew(path, value)
-		if err == nil && (state == differs || state == vacant && d.link(j.Paths[0], path, size) != nil) {
+		if state == differs && j.NoReplace {
+			return backend.ErrExists
+		}
+		if err == nil && state != renewed && (state != vacant || d.link(j.Paths[0], path, size) != nil) {
 			err = d.rewrite(path, value, j.Opaque)
 		}
 		if err != nil {

@@ -100,14 +100,15 @@ const (
 	vacant occupancy = iota
 	renewed
 	differs
+	// unusable is a file that is torn, or cannot be read or touched.
+	unusable
 )
 
-// renew freshens the time of a file that already holds the value. A file that
-// cannot be read or touched counts as different, so that it gets replaced.
+// renew freshens the time of a file that already holds the value.
 func (d *Disk) renew(path string, value *io.SectionReader) (occupancy, error) {
 	err := d.hideTorn(path)
 	if errors.Is(err, errTorn) {
-		return differs, nil
+		return unusable, nil
 	}
 	if err == nil {
 		err = d.compare(path, value)
@@ -122,8 +123,10 @@ func (d *Disk) renew(path string, value *io.SectionReader) (occupancy, error) {
 		return vacant, nil
 	case sys.OutOfDescriptors(err):
 		return vacant, err
+	case errors.Is(err, errDifferent):
+		return differs, nil
 	}
-	return differs, nil
+	return unusable, nil
 }
 
 // touch takes the lock, so that Expire either sees the new time or has finished.
