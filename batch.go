@@ -15,9 +15,10 @@ import (
 // for each block, in memory. It is safe for concurrent use, and can be used
 // again after Commit or Discard.
 //
-// A refused key or value leaves the batch as it was. If the back end fails, as
-// on a full disk, the batch frees what it holds and fails until Commit or Discard.
-// The first call to fail may be a later one than the put that was the cause.
+// A refused key or value, a source that fails and a cancelled call all leave the
+// batch as it was. If the back end fails, as on a full disk, the batch frees what
+// it holds and fails until Commit or Discard. The first call to fail may be a
+// later one than the put that was the cause.
 type Batch struct {
 	store *Store
 	*batchState
@@ -112,15 +113,24 @@ func (b *batchState) add(op *batchOp) error {
 }
 
 // Commit applies the batch and empties it. It is not atomic: after an error or
-// a crash, some of the calls may have taken effect.
+// a crash, some of the calls may have taken effect. If ctx ends it, the batch
+// keeps all its calls for another Commit.
 func (b *Batch) Commit(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	defer b.reset()
 	b.awaitStaging(0)
-	if b.failure != nil {
-		return b.failure
+	err := b.failure
+	if err == nil {
+		if err = b.apply(ctx); cancelled(ctx, err) {
+			return err
+		}
 	}
+	b.reset()
+	return err
+}
+
+// apply needs the lock.
+func (b *Batch) apply(ctx context.Context) error {
 	s := b.store
 	var (
 		puts    = make([]pendingPut, 0, len(b.ops))

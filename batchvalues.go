@@ -3,6 +3,7 @@ package flatfs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -37,13 +38,18 @@ func (b *Batch) stage(ctx context.Context, r io.Reader, opaque bool) (backend.St
 		r = source
 	}
 	staged, err := b.store.stage(ctx, r, opaque)
-	if err != nil && !source.failed {
+	if err != nil && !source.failed && !cancelled(ctx, err) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.reset()
 		b.failure = fmt.Errorf("the batch was dropped: %w", err)
 	}
 	return staged, err
+}
+
+// cancelled says that an error is the caller's own doing, and no failure of the back end.
+func cancelled(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && errors.Is(err, ctx.Err())
 }
 
 func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
