@@ -7,6 +7,7 @@ import (
 	"flag"
 	"os"
 	"testing"
+	"time"
 
 	boxo "github.com/ipfs/boxo/blockstore"
 	blocks "github.com/ipfs/go-block-format"
@@ -103,5 +104,38 @@ func TestUnguardedCacheHidesDamage(t *testing.T) {
 	must(t, err)
 	if _, err := cached.Get(ctx, block.Cid()); !ipld.IsNotFound(err) {
 		t.Errorf("Get after Has returned %v", err)
+	}
+}
+
+// A collector goes by a file's time, so every put has to reach the store.
+func TestARepeatedPutRenewsTheBlock(t *testing.T) {
+	inBothLayouts(t, func(t *testing.T, store *flatfs.Store) {
+		ctx, block := t.Context(), newBlock(cid.Raw, "a")
+		cached, err := blockstore.Cached(ctx, blockstore.New(store), boxo.DefaultCacheOpts())
+		must(t, err)
+		for name, put := range map[string]func() error{
+			"Put":     func() error { return cached.Put(ctx, block) },
+			"PutMany": func() error { return cached.PutMany(ctx, []blocks.Block{block, newBlock(cid.Raw, "b")}) },
+		} {
+			must(t, put())
+			lastWeek := time.Now().Add(-7 * 24 * time.Hour)
+			must(t, os.Chtimes(fileOf(ctx, t, store, block.Cid()), lastWeek, lastWeek))
+			must(t, put())
+			if info, err := store.Stat(ctx, block.Cid()); err != nil || time.Since(info.ModTime) > time.Hour {
+				t.Errorf("after %s the block's time is %v, %v", name, info.ModTime, err)
+			}
+		}
+	})
+}
+
+func TestABlockFromAnotherWriterIsFoundAfterAMiss(t *testing.T) {
+	ctx, store, block := t.Context(), open(t, flatfs.FlatFS), newBlock(cid.Raw, "a")
+	cached, err := blockstore.Cached(ctx, blockstore.New(store), boxo.CacheOpts{HasTwoQueueCacheSize: 16})
+	must(t, err)
+	for _, want := range []bool{false, true} {
+		if has, err := cached.Has(ctx, block.Cid()); has != want || err != nil {
+			t.Errorf("Has = %v, %v; want %v", has, err, want)
+		}
+		must(t, store.PutBlock(ctx, block.Cid(), block.RawData()))
 	}
 }

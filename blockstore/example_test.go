@@ -31,7 +31,7 @@ func Example() {
 	check(err)
 
 	block := blocks.NewBlock([]byte("hello")) // a CIDv0, and so dag-pb
-	check(blockservice.New(cached, nil).AddBlock(ctx, block))
+	check(blockservice.New(cached, nil, blockservice.WriteThrough(true)).AddBlock(ctx, block))
 	fmt.Println(store.Path(ctx, block.Cid()))
 	// Output: ye/bafybeibm6jg3ux5qumhcn2b3flc3tyu6dmlb4xa7u5bf44yegnrjhc4yeq <nil>
 }
