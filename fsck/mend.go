@@ -1,7 +1,6 @@
 package fsck
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -14,12 +13,16 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/lost"
 	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
-// LostFile lists the blocks that repairs could not restore, one CID a line. A
-// later repair restores them too, if it is given a copy.
-const LostFile = QuarantineFolder + "/LOST"
+// LostFile lists the blocks that could not be restored. Each line starts with a
+// CID. A later repair restores them too, if it is given a copy.
+const LostFile = lost.File
+
+// Dropped is a block, lost earlier, that [RepairOptions.Drop] has given up.
+const Dropped Action = "dropped"
 
 // losses is the damaged or lost files that have yet to be restored, by multihash.
 // A loss with no Kind is one from LostFile, and has no file.
@@ -60,58 +63,82 @@ func (l *losses) cids() (cids []cid.Cid) {
 
 // mend restores the damaged files that it can, and takes the others out.
 func (r *repair) mend(ctx context.Context, damaged []Finding) error {
-	listed, err := r.backend.Read(ctx, LostFile, backend.MaxRead)
-	if err != nil && !errors.Is(err, backend.ErrNotFound) {
+	earlier, err := r.readLost(ctx)
+	if err != nil {
 		return err
 	}
-	lost, err := r.collect(ctx, damaged, string(listed))
+	pending, err := r.collect(ctx, damaged, earlier)
 	if err != nil {
 		return err
 	}
 	sources := append([]Source{wellKnown, r.otherNames}, r.From...)
 	for _, source := range sources {
-		if len(lost.byHash) == 0 {
+		if len(pending.byHash) == 0 {
 			break
 		}
 		progress := r.start("restore", 0)
-		err := source(ctx, lost.cids(), func(c cid.Cid, size int64, content io.Reader) error {
+		err := source(ctx, pending.cids(), func(c cid.Cid, size int64, content io.Reader) error {
 			progress.Add(1)
-			return r.restore(ctx, lost, c, size, content)
+			return r.restore(ctx, pending, c, size, content)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	rest := lost.all()
-	if err := r.listLost(ctx, listed, rest); err != nil {
-		return err
+	rest := pending.all()
+	list := r.listOf(ctx, rest, earlier)
+	if !r.DryRun && !maps.Equal(list, earlier) { // before the files go, so that none goes unrecorded
+		if err := list.Write(ctx, r.backend); err != nil {
+			return err
+		}
 	}
-	return r.giveUp(ctx, rest)
+	return r.giveUp(ctx, rest, list)
+}
+
+// readLost replaces a damaged list by what can be read of it.
+func (r *repair) readLost(ctx context.Context) (lost.List, error) {
+	list, damage := lost.Read(ctx, r.backend)
+	if !errors.Is(damage, lost.ErrDamaged) {
+		return list, damage
+	}
+	aside, err := QuarantineFolder, error(nil)
+	if !r.DryRun {
+		if aside, err = r.shelf.Preserve(ctx, LostFile); err == nil {
+			err = list.Write(ctx, r.backend)
+		}
+	}
+	if err == nil {
+		r.did(SetAside, Finding{Kind: Stray, Path: LostFile, Detail: damage.Error()}, aside)
+	}
+	return list, err
 }
 
 // collect leaves out the files that a block's move home has made good.
-func (r *repair) collect(ctx context.Context, damaged []Finding, listed string) (*losses, error) {
-	lost := &losses{byHash: map[string][]Finding{}}
+func (r *repair) collect(ctx context.Context, damaged []Finding, earlier lost.List) (*losses, error) {
+	pending := &losses{byHash: map[string][]Finding{}}
 	for _, f := range damaged {
 		if !f.CID.Defined() {
 			r.did(Left, f, "")
 		} else if !r.arrived[f.Path] {
-			lost.add(f)
+			pending.add(f)
 		}
 	}
-	for line := range strings.Lines(listed) {
-		c, parseErr := flatfs.ParseCID(line)
-		home, nameErr := r.layout.Path(c)
-		if parseErr != nil || nameErr != nil || slices.ContainsFunc(lost.byHash[hashOf(c)], func(f Finding) bool { return f.Path == home }) {
+	for hash, block := range earlier {
+		home, nameErr := r.layout.Path(block.CID)
+		if nameErr != nil || pending.byHash[hash] != nil {
 			continue
 		}
+		// A block that cannot be looked for, as in a shard that is away, stays listed.
 		if _, err := r.backend.Stat(ctx, home); errors.Is(err, backend.ErrNotFound) {
-			lost.add(Finding{Path: home, CID: c})
+			pending.add(Finding{Path: home, CID: block.CID})
 		} else if err != nil {
+			pending.add(Finding{Kind: Unreadable, Path: home, CID: block.CID, Detail: err.Error()})
+		}
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 	}
-	return lost, nil
+	return pending, nil
 }
 
 // otherNames offers a CASL block's healthy name for its damaged one.
@@ -140,23 +167,34 @@ type borrowed struct{ backend.Backend }
 
 func (borrowed) Close() error { return nil }
 
-func (r *repair) restore(ctx context.Context, lost *losses, c cid.Cid, size int64, content io.Reader) error {
-	files := lost.take(c)
+func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size int64, content io.Reader) error {
+	files := pending.take(c)
 	if files == nil {
 		return nil
 	}
 	value, err := r.receive(ctx, c, size, content)
 	defer value.Discard()
 	if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
-		lost.add(files...)
+		pending.add(files...)
 		return nil
 	} else if err != nil {
 		return err
 	}
+	// A staged value can be written only once, so a block's other names are copied from its first.
+	first := ""
+	write := func(home string) (err error) {
+		if first != "" {
+			return upkeep.Copy(ctx, r.backend, first, r.backend, home, c)
+		}
+		if err = value.WriteTo(ctx, r.backend, home); err == nil {
+			first = home
+		}
+		return err
+	}
 	for _, f := range files {
-		aside, err := r.replace(ctx, f, value)
+		aside, err := r.replace(ctx, f, write)
 		if err != nil && f.Kind == Unreadable {
-			lost.add(f)
+			pending.add(f)
 			continue
 		} else if err != nil {
 			return err
@@ -178,7 +216,7 @@ func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.
 }
 
 // replace writes over a block's file, once its old bytes are safe in the quarantine.
-func (r *repair) replace(ctx context.Context, f Finding, value upkeep.Value) (aside string, err error) {
+func (r *repair) replace(ctx context.Context, f Finding, write func(home string) error) (aside string, err error) {
 	home, err := r.layout.Path(f.CID)
 	if err != nil || r.DryRun {
 		return "", err
@@ -192,33 +230,40 @@ func (r *repair) replace(ctx context.Context, f Finding, value upkeep.Value) (as
 	if err != nil {
 		return "", err
 	}
-	return aside, r.shelf.Unblocked(ctx, home, func() error { return value.WriteTo(ctx, r.backend, home) })
+	return aside, r.shelf.Unblocked(ctx, home, func() error { return write(home) })
 }
 
-// listLost comes before the files go, so that none goes unrecorded.
-func (r *repair) listLost(ctx context.Context, old []byte, lost []Finding) error {
-	var list []byte
-	for _, f := range lost {
-		if f.Kind != Unreadable {
-			list = append(append(list, f.CID.String()...), '\n')
+// listOf is the new list of lost blocks. A file that cannot be read is not lost.
+func (r *repair) listOf(ctx context.Context, files []Finding, earlier lost.List) lost.List {
+	list := lost.List{}
+	for _, f := range files {
+		block, listed := earlier.Get(f.CID)
+		switch {
+		case f.Kind == Unreadable && !listed:
+			continue
+		case f.Kind == Corrupt || f.Kind == Empty:
+			block = lost.Block{CID: f.CID, LeafSize: lost.LeafSize(ctx, r.backend, f.Path)}
 		}
+		if r.Drop && f.Kind != Unreadable && !block.Dropped {
+			if block.Dropped = true; f.Kind == "" {
+				r.did(Dropped, f, "")
+			}
+		}
+		list.Set(block)
 	}
-	switch {
-	case r.DryRun || bytes.Equal(list, old):
-		return nil
-	case len(list) == 0:
-		return r.backend.Remove(ctx, []string{LostFile}, backend.Now)
-	}
-	return upkeep.Value{Data: list}.WriteTo(ctx, r.backend, LostFile)
+	return list
 }
 
-func (r *repair) giveUp(ctx context.Context, lost []Finding) error {
+func (r *repair) giveUp(ctx context.Context, files []Finding, list lost.List) error {
 	// Earlier losses count too: a parent may be back, and lead GC to one.
-	inner, err := r.innerNodes(ctx, lost)
+	inner, err := r.innerNodes(ctx, files, list)
 	if err != nil {
 		return err
 	}
-	return r.each(ctx, "quarantine", lost, func(ctx context.Context, f Finding) (err error) {
+	writePlaceholder := func(home string) error {
+		return upkeep.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, r.backend, home)
+	}
+	return r.each(ctx, "quarantine", files, func(ctx context.Context, f Finding) (err error) {
 		action, aside := Quarantined, ""
 		home, _ := r.layout.Path(f.CID)
 		switch {
@@ -226,7 +271,7 @@ func (r *repair) giveUp(ctx context.Context, lost []Finding) error {
 			action = Left
 		case inner[hashOf(f.CID)] && home == f.Path:
 			action = Held
-			aside, err = r.replace(ctx, f, upkeep.Value{Data: []byte(placeholder)})
+			aside, err = r.replace(ctx, f, writePlaceholder)
 		case f.Kind == "":
 			return nil
 		default:

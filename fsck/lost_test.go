@@ -1,0 +1,43 @@
+package fsck
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
+)
+
+func TestRepairRestoresEveryNameOfALargeBlock(t *testing.T) {
+	f := storetest.New(t, t.TempDir(), flatfs.Layout{Format: flatfs.CASL}, 2)
+	large := strings.Repeat("large ", 200_000)
+	for _, codec := range []uint64{cid.Raw, cid.DagCBOR} {
+		f.Write(f.Path(storetest.CID(codec, large)), "damaged")
+	}
+	if outcome, err := tryRepair(f, RepairOptions{From: copies(map[string]string{large: large})}); err != nil || outcome.Actions[Restored] != 2 {
+		t.Fatalf("%v, %v", outcome.Actions, err)
+	}
+	wantSound(f, 4)
+}
+
+func TestAHugeListOfLostBlocksIsSetAside(t *testing.T) {
+	for _, size := range []int64{200 << 20, 1 << 30, 8 << 30} {
+		f := storetest.New(t, t.TempDir(), flatfs.Layout{Format: flatfs.CASL}, 2)
+		f.Write(LostFile, storetest.CID(cid.Raw, "lost").String()+"\n")
+		storetest.Must(t, os.Truncate(f.Abs(LostFile), size))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		wantRepair(f, RepairOptions{}, map[Action]int64{SetAside: 1})
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 64<<20 {
+			t.Errorf("a list of %d MiB took %d MiB", size>>20, (after.TotalAlloc-before.TotalAlloc)>>20)
+		}
+		if kept, err := os.Stat(f.Abs(LostFile + ".2")); err != nil || kept.Size() != size {
+			t.Errorf("the list was not kept: %v", err)
+		}
+		wantRepair(f, RepairOptions{}, map[Action]int64{})
+	}
+}

@@ -1,0 +1,87 @@
+package lost
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/ipfs/boxo/ipld/merkledag"
+	"github.com/ipfs/boxo/ipld/unixfs"
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/upkeep"
+)
+
+// Placeholder stands in for a lost block that may have children. Stock Kubo's GC
+// takes a missing block in MFS for one that was never fetched, and an empty file
+// for a node with no links. It stops only at a block that does not decode, and no
+// codec that has links accepts this first byte.
+const Placeholder = "\xff\nThis block was damaged, and `casl repair` moved it to " + upkeep.QuarantineFolder +
+	".\nThis placeholder keeps `ipfs repo gc` from deleting the blocks below it.\n"
+
+const (
+	// MaxNode is twice the largest block that IPFS nodes exchange.
+	MaxNode = 4 << 20
+	// maxLeafOverhead is what UnixFS wraps around a leaf's data. A link alone takes more.
+	maxLeafOverhead = 24
+
+	// The protobuf tags of dag-pb's two fields.
+	dataTag, linksTag = 0x0a, 0x12
+)
+
+// HasLinks says whether bytes look like a dag-pb node with links. It decodes
+// nothing, so it is cheap and also works on a damaged block.
+func HasLinks(data []byte) bool {
+	if len(data) > 0 && data[0] == dataTag { // the links may come after the data
+		length, n := binary.Uvarint(data[1:])
+		if n <= 0 || length >= uint64(len(data)-1-n) {
+			return false
+		}
+		data = data[1+n+int(length):]
+	}
+	return len(data) > 0 && data[0] == linksTag
+}
+
+// LeafSize is the size of a damaged block's file if its bytes show no links. It
+// is 0 if the file says nothing about the block.
+func LeafSize(ctx context.Context, b backend.Backend, path string) int {
+	data, err := b.Read(ctx, path, MaxNode)
+	if err != nil || HasLinks(data) || string(data) == Placeholder {
+		return 0
+	}
+	return len(data)
+}
+
+// Child is what a dag-pb node says of a block that it links to.
+type Child struct {
+	// treeSize counts the block and all below it.
+	treeSize uint64
+	// onlyData says that there is no room for a link in the block.
+	onlyData bool
+}
+
+// IsLeaf says whether the parent shows that the block has no children. Below a
+// directory, that takes the block's [LeafSize].
+func (c Child) IsLeaf(leafSize int) bool {
+	return c.onlyData || leafSize > 0 && c.treeSize == uint64(leafSize)
+}
+
+// EachChild visits the links of a dag-pb node. Other bytes have none.
+func EachChild(data []byte, visit func(cid.Cid, Child)) {
+	if !HasLinks(data) {
+		return
+	}
+	node, err := merkledag.DecodeProtobuf(data)
+	if err != nil {
+		return
+	}
+	links := node.Links()
+	var dataSizes []uint64
+	if file, err := unixfs.FSNodeFromBytes(node.Data()); err == nil && file.NumChildren() == len(links) {
+		dataSizes = file.BlockSizes()
+	}
+	for i, link := range links {
+		wrapsData := dataSizes != nil && link.Size > dataSizes[i] && link.Size-dataSizes[i] <= maxLeafOverhead
+		visit(link.Cid, Child{treeSize: link.Size, onlyData: wrapsData || link.Cid.Type() == cid.Raw})
+	}
+}
