@@ -102,9 +102,10 @@ func (b *batchState) add(op *batchOp) error {
 	key := op.id.keyText()
 	if earlier := b.ops[key]; earlier != nil {
 		earlier.discard()
-		for _, codec := range earlier.codecs { // the block keeps each name that it was put under
-			if !op.deletes && !slices.Contains(op.codecs, codec) {
-				op.codecs = append(op.codecs, codec)
+		if !op.deletes { // the block keeps each name that it was put under
+			op.codecs = earlier.codecs
+			if op.id.hasCodec && !slices.Contains(op.codecs, op.id.codec) {
+				op.codecs = append(op.codecs, op.id.codec)
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return s.Check(ctx)
 	}
 	err := s.checkAll(ctx, s.checkOrHeal)
-	return errors.Join(err, s.codecs.recordAll(ctx), s.Sync(ctx))
+	return errors.Join(err, s.codecs.Record(ctx, s.codecs.Known()...), s.Sync(ctx))
 }
 
 func (s *Store) checkOrHeal(ctx context.Context, id blockID, path string) (int64, error) {

@@ -2,7 +2,6 @@ package flatfs_test
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -243,18 +242,6 @@ func TestCodecRecordAsPeopleLeaveIt(t *testing.T) {
 		fails(r, s.PutBlock(ctx, b.as(privateCodec).cid, b.data), nil, r.path(".codecs/2"))
 		r.write(".codecs/1", []byte("dag-jose"))
 		fails(r, errorOf(r.try(flatfs.Options{})), flatfs.ErrBadMarker, r.path(".codecs/1"))
-	})
-}
-
-func TestCodecLimit(t *testing.T) {
-	inFormat(t, flatfs.CASL, func(r rig) {
-		s, b := r.open(), newBlock(0, 10)
-		for i := 1; i <= 1020; i++ { // and the four common ones
-			r.write(fmt.Sprint(".codecs/", i), fmt.Append(nil, privateCodec+i))
-		}
-		r.put(s, b.as(privateCodec+1))
-		fails(r, s.PutBlock(ctx, b.as(privateCodec).cid, b.data), nil, "at most 1024")
-		r.holds(r.open(), b)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/ipfs/go-datastore"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // These are returned unwrapped, as go-ds-flatfs returns them.
@@ -35,7 +36,7 @@ var (
 	// ErrUnverifiable reports a hash function that cannot be computed here.
 	ErrUnverifiable = errors.New("hash cannot be computed")
 	// ErrBadMarker reports a SHARDING or CASL.json file that cannot be understood.
-	ErrBadMarker = errors.New("unreadable layout marker")
+	ErrBadMarker = layout.ErrBadMarker
 	// ErrMixedLayouts reports a folder with the markers or names of two layouts.
 	ErrMixedLayouts = errors.New("mixed layouts")
 	// ErrWrongLayout reports a store in another layout than the one asked for, or one that only `casl convert` reads.

@@ -2,7 +2,6 @@ package flatfs
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"strings"
@@ -82,18 +81,18 @@ func (s *Store) eachFile(ctx context.Context, withInfo bool, visit func(blockID,
 			return err
 		}
 		more := true
-		err = s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
+		s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
 			more = visit(id, page, entry)
 			return more
 		})
-		if !more || err != nil {
-			return err
+		if !more {
+			break
 		}
 	}
 	return nil
 }
 
-func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry) bool) error {
+func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry) bool) {
 	buf := make([]byte, 0, maxNameLength)
 	for _, entry := range page.Entries {
 		id, ok := s.layout.idOfFile(buf, page.Folder, entry.Name)
@@ -101,15 +100,12 @@ func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry)
 			continue
 		}
 		if id.codec != cid.Raw { // so that whatever is listed can be found
-			if err := s.codecs.learn(id.codec); err != nil {
-				return err
-			}
+			s.codecs.Learn(id.codec)
 		}
 		if !visit(id, entry) {
 			break
 		}
 	}
-	return nil
 }
 
 // eachBlockIn visits the files that are their block's first name, in the order
@@ -117,9 +113,9 @@ func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry)
 func (s *Store) eachBlockIn(ctx context.Context, began time.Time, page backend.Page, visit func(blockID, backend.Entry)) error {
 	neighbours := folderIndex{began: began, page: page}
 	var failure error
-	err := s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
+	s.eachFileIn(page, func(id blockID, entry backend.Entry) bool {
 		if id.codec != cid.Raw {
-			known := s.codecs.list()
+			known := s.codecs.Known()
 			for _, path := range s.namesUnder(id, known[:slices.Index(known, id.codec)], nil) {
 				var earlier bool
 				if earlier, failure = neighbours.lists(ctx, s.backend, path); earlier || failure != nil {
@@ -130,7 +126,7 @@ func (s *Store) eachBlockIn(ctx context.Context, began time.Time, page backend.P
 		visit(id, entry)
 		return true
 	})
-	return errors.Join(err, failure)
+	return failure
 }
 
 // folderIndex answers from a page where it can, and asks the back end otherwise.

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ipfs/go-cid"
+
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -80,11 +83,11 @@ func notFound(err error) error {
 
 // otherNames is every name that a CASL block may have, beside the ID's own.
 func (s *Store) otherNames(ctx context.Context, id blockID) ([]string, error) {
-	if err := s.codecs.refresh(ctx); err != nil {
+	if err := s.codecs.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	codecs := slices.Clip(s.codecs.list())
-	for _, codec := range familiarCodecs {
+	codecs := s.codecs.Known()
+	for _, codec := range layout.FamiliarCodecs {
 		if !s.traits.Remote && !slices.Contains(codecs, codec) {
 			codecs = append(codecs, codec)
 		}
@@ -121,7 +124,7 @@ func (s *Store) existing(ctx context.Context, paths []string) ([]string, error) 
 // writeAllNames fills in the names of a CASL store's writes, and makes them.
 func (s *Store) writeAllNames(ctx context.Context, puts []pendingPut, writes []backend.Write) error {
 	if slices.ContainsFunc(puts, s.needsEveryName) {
-		if err := s.codecs.refresh(ctx); err != nil {
+		if err := s.codecs.Refresh(ctx); err != nil {
 			return err
 		}
 	}
@@ -151,23 +154,28 @@ func (s *Store) writeAllNames(ctx context.Context, puts []pendingPut, writes []b
 func (s *Store) needsEveryName(put pendingPut) bool { return len(put.codecs) == 0 || s.opaque(put.id) }
 
 // namesToWrite is the names that a block has, which a put renews or heals, and
-// its names under the put's codecs. With no codec, a new block is called raw.
+// its names under the put's codecs. With no codec, or one that the table has no
+// room for, a new block is called raw.
 func (s *Store) namesToWrite(ctx context.Context, put pendingPut) ([]string, error) {
-	id, codecs := put.id, put.codecs
-	for _, codec := range codecs {
-		if err := s.codecs.record(ctx, codec); err != nil {
+	id, codecs := put.id, make([]uint64, 0, 1)
+	for _, codec := range put.codecs {
+		codec, err := s.codecs.Admit(ctx, codec)
+		if err != nil {
 			return nil, err
+		}
+		if !slices.Contains(codecs, codec) {
+			codecs = append(codecs, codec)
 		}
 	}
 	byKey := len(codecs) == 0
 	if byKey {
-		codecs = commonCodecs[:1]
+		codecs = []uint64{cid.Raw}
 	}
 	wanted := s.namesUnder(id, codecs, nil)
 	if s.traits.Remote && !s.needsEveryName(put) { // there is no storage to share
 		return wanted, nil
 	}
-	present, err := s.existing(ctx, s.namesUnder(id, s.codecs.list(), codecs))
+	present, err := s.existing(ctx, s.namesUnder(id, s.codecs.Known(), codecs))
 	if err != nil || len(present) == 0 {
 		return wanted, err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // The files in a store's root that say what it is.
@@ -20,14 +21,14 @@ const (
 	// CASLFile marks a CASL store. The dot keeps it apart from any shard's name.
 	CASLFile = "CASL.json"
 	// CodecFolder has a CASL store's unusual codecs, in files numbered from 1.
-	CodecFolder = ".codecs"
+	CodecFolder = layout.CodecDir
 	// ConvertingFile keeps a store from being opened while its layout changes.
 	ConvertingFile = "CONVERTING"
 )
 
 const (
 	caslMarkerVersion = 1
-	maxMarkerSize     = 4 << 10
+	maxMarkerSize     = layout.MaxMarkerSize
 )
 
 const readmeText = `This folder is a block store in the FlatFS layout. Do not edit it by hand.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/owner"
 )
 
@@ -102,7 +103,7 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 		verified:   newVerifiedMemory(),
 	}
 	if s.layout.Format == CASL {
-		if s.codecs, err = loadCodecs(ctx, b, found.Codecs); err != nil {
+		if s.codecs, err = layout.LoadCodecs(ctx, b, found.Codecs); err != nil {
 			return nil, err
 		}
 	}
@@ -171,7 +172,7 @@ func (s *Store) Mark(ctx context.Context) error {
 	if err := s.writable(); err != nil || s.codecs == nil {
 		return err
 	}
-	if err := s.codecs.recordAll(ctx); err != nil {
+	if err := s.codecs.Record(ctx, s.codecs.Known()...); err != nil {
 		return err
 	}
 	if err := WriteMarker(ctx, s.backend, s.layout); !errors.Is(err, backend.ErrExists) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/ctxio"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // Store is a block store addressed by CID. It is safe for concurrent use.
@@ -37,7 +38,7 @@ type Store struct {
 
 	// codecs is nil, and nameLocks are unused, in FlatFS. A delete holds a block's
 	// lock alone; lookups, and puts of several names, share it.
-	codecs    *codecSet
+	codecs    *layout.CodecTable
 	nameLocks [nameLockCount]sync.RWMutex
 }
 
@@ -97,6 +98,9 @@ func (s *Store) Path(ctx context.Context, c cid.Cid) (found string, err error) {
 		return err
 	})
 	if errors.Is(err, ErrNotFound) {
+		if s.codecs != nil && !s.codecs.HasRoom(id.codec) {
+			id.codec = cid.Raw
+		}
 		return s.layout.pathOf(id), nil
 	}
 	return found, err

@@ -1,0 +1,206 @@
+// Package layout has the parts of the on-disk layouts that the store and its tools share.
+package layout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs/backend"
+)
+
+const (
+	// CodecDir holds the files of a [CodecTable].
+	CodecDir = ".codecs"
+	// MaxMarkerSize is the most that is read of a marker or a codec's file.
+	MaxMarkerSize = 4 << 10
+	// MaxRareCodecs is how many codecs, beside the common and the familiar ones,
+	// puts add to a table. Each costs every miss a lookup, and every open a read.
+	MaxRareCodecs = 4
+)
+
+// ErrBadMarker reports a marker or a codec's file that cannot be understood.
+var ErrBadMarker = errors.New("unreadable layout marker")
+
+var (
+	// CommonCodecs are in every table, and need no file.
+	CommonCodecs = []uint64{cid.Raw, cid.DagProtobuf, cid.DagCBOR, cid.DagJSON}
+	// FamiliarCodecs always have room in a table: cbor, json, dag-jose, git-raw and libp2p-key.
+	FamiliarCodecs = []uint64{0x51, 0x0200, cid.DagJOSE, cid.GitRaw, cid.Libp2pKey}
+)
+
+// RareCodec says that a codec is neither common nor familiar.
+func RareCodec(codec uint64) bool {
+	return !slices.Contains(CommonCodecs, codec) && !slices.Contains(FamiliarCodecs, codec)
+}
+
+// CodecTable is the codecs that a CASL store is known to use. A multihash does not
+// say which codec is in a block's name, and a miss must not scan a directory, so a
+// lookup tries each of them.
+//
+// A codec is recorded before its first use, in the first free file of .codecs/1,
+// .codecs/2 and so on. Taking a name is atomic on every back end, and one look at
+// the next name shows whether another process has added one. A table is safe for
+// concurrent use.
+type CodecTable struct {
+	backend backend.Backend
+	// known only grows, at its end.
+	known atomic.Pointer[[]uint64]
+	// files is how many codec files have been read.
+	files atomic.Int64
+
+	mu sync.Mutex // guards the rest, and writes to the above
+	// recorded has every known codec, and says whether other processes know it too.
+	recorded map[uint64]bool
+	rare     int
+}
+
+// LoadCodecs reads a store's table, and adds the codecs that were seen in its names.
+func LoadCodecs(ctx context.Context, b backend.Backend, seen []uint64) (*CodecTable, error) {
+	t := &CodecTable{backend: b, recorded: map[uint64]bool{}}
+	t.known.Store(new([]uint64))
+	for _, codec := range CommonCodecs {
+		t.add(codec, true)
+	}
+	for _, codec := range seen {
+		t.add(codec, false)
+	}
+	return t, t.Refresh(ctx)
+}
+
+// Known is the codecs to try, the common ones first. The caller must not change it.
+func (t *CodecTable) Known() []uint64 { return slices.Clip(*t.known.Load()) }
+
+// Files is how many files the table has.
+func (t *CodecTable) Files() int64 { return t.files.Load() }
+
+func codecFile(number int64) string { return CodecDir + "/" + strconv.FormatInt(number, 10) }
+
+func codecText(codec uint64) []byte { return fmt.Appendf(nil, "%#x\n", codec) }
+
+// Learn notes, for this process only, a codec that was seen in a name.
+func (t *CodecTable) Learn(codec uint64) {
+	if !slices.Contains(CommonCodecs, codec) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.add(codec, false)
+	}
+}
+
+// add needs the lock.
+func (t *CodecTable) add(codec uint64, recorded bool) {
+	was, known := t.recorded[codec]
+	t.recorded[codec] = was || recorded
+	if known {
+		return
+	}
+	t.known.Store(new(append(*t.known.Load(), codec)))
+	if RareCodec(codec) {
+		t.rare++
+	}
+}
+
+// Refresh reads what other processes have recorded.
+func (t *CodecTable) Refresh(ctx context.Context) error {
+	for {
+		number := t.files.Load() + 1
+		text, err := t.backend.Read(ctx, codecFile(number), MaxMarkerSize)
+		if errors.Is(err, backend.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		codec, err := strconv.ParseUint(strings.ToLower(strings.Trim(string(text), "\ufeff \t\r\n")), 0, 63)
+		if err != nil {
+			return fmt.Errorf("%w %s: want a codec number such as 0x78", ErrBadMarker, t.backend.Location(codecFile(number)))
+		}
+		t.mu.Lock()
+		t.add(codec, true)
+		t.files.CompareAndSwap(number-1, number)
+		t.mu.Unlock()
+	}
+}
+
+// HasRoom says whether a new name may have this codec, as far as this process knows.
+func (t *CodecTable) HasRoom(codec uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.hasRoom(codec)
+}
+
+func (t *CodecTable) hasRoom(codec uint64) bool {
+	_, known := t.recorded[codec]
+	return known || !RareCodec(codec) || t.rare < MaxRareCodecs
+}
+
+// Admit returns the codec for a new block's name: its own, recorded, or raw if the
+// table has no room. Every lookup tries the raw name.
+func (t *CodecTable) Admit(ctx context.Context, codec uint64) (uint64, error) {
+	if slices.Contains(CommonCodecs, codec) {
+		return codec, nil
+	}
+	for {
+		t.mu.Lock()
+		done, room, next := t.recorded[codec], t.hasRoom(codec), t.files.Load()+1
+		t.mu.Unlock()
+		if done {
+			return codec, nil
+		} else if !room {
+			return cid.Raw, nil
+		}
+		err := t.backend.Create(ctx, codecFile(next), codecText(codec))
+		if err != nil && !errors.Is(err, backend.ErrExists) {
+			return 0, err
+		}
+		if err := t.Refresh(ctx); err != nil {
+			return 0, err
+		}
+		if t.files.Load() < next {
+			return 0, fmt.Errorf("%s is taken by something that is not a file", t.backend.Location(codecFile(next)))
+		}
+	}
+}
+
+// Record makes codecs known to every process, durably. It has no limit, because
+// it is for names that exist already, which must be found whatever that costs.
+func (t *CodecTable) Record(ctx context.Context, codecs ...uint64) error {
+	for _, codec := range codecs {
+		t.Learn(codec)
+		if _, err := t.Admit(ctx, codec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Drop takes codecs out of the store's files, and leaves t out of date. It needs
+// exclusive access, and a table that has learnt nothing from names.
+//
+// It may be cut off at any point. A codec that stays is written to its new file
+// before its old one is reused, and the last file goes first, so there is no gap.
+func (t *CodecTable) Drop(ctx context.Context, dropped map[uint64]bool) error {
+	var kept int64
+	for _, codec := range t.Known()[len(CommonCodecs):] {
+		if dropped[codec] {
+			continue
+		}
+		kept++
+		write := backend.Write{Paths: []string{codecFile(kept)}, Data: codecText(codec)}
+		if err := t.backend.Write(ctx, []backend.Write{write}, backend.Now); err != nil {
+			return err
+		}
+	}
+	for number := t.Files(); number > kept; number-- {
+		if err := t.backend.Remove(ctx, []string{codecFile(number)}, backend.Soon); err != nil {
+			return err
+		}
+	}
+	return t.backend.Sync(ctx)
+}
