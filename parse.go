@@ -1,21 +1,23 @@
 package flatfs
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/ipfs/go-cid"
 	"github.com/multiformats/go-base32"
 	"github.com/multiformats/go-multibase"
+
+	"github.com/caslfs/flatfs/internal/cidscan"
 )
 
-// The base58 and base36 decoders take quadratic time, so length is limited. The
-// longest CID that has a file name is 1,330 characters in base2.
 const (
-	maxCIDLength       = 4 << 10
+	maxCIDLength       = cidscan.MaxLength
 	maxReferenceLength = 16 << 10
 )
 
@@ -116,7 +118,8 @@ func diagnoseBytes(binaryCID []byte, original error) error {
 
 // ParseCID parses a CID as people paste it. Beyond [DecodeCID] it takes spaces
 // and quotes around it, /ipfs/CID, ipfs://CID, rasl://CID, gateway URLs, a FlatFS
-// key, and the name or path of a block's file. A key gives a raw CIDv1.
+// key, and the name or path of a block's file. A key gives a raw CIDv1. Text that
+// holds a second CID, wherever it is, is an error.
 func ParseCID(text string) (cid.Cid, error) {
 	c, below, err := ParseReference(text)
 	if err == nil && below != "" {
@@ -126,7 +129,8 @@ func ParseCID(text string) (cid.Cid, error) {
 }
 
 // ParseReference is [ParseCID] for text that may go on with a path inside the
-// CID's tree. It returns that path unescaped, with no slash at either end.
+// CID's tree. It returns that path unescaped, with no slash at either end. A
+// second CID is an error unless it is in that path.
 func ParseReference(text string) (c cid.Cid, below string, err error) {
 	if len(text) > maxReferenceLength {
 		return cid.Undef, "", invalidCID(text, fmt.Errorf("it is longer than %d characters", maxReferenceLength))
@@ -135,10 +139,36 @@ func ParseReference(text string) (c cid.Cid, below string, err error) {
 	if c, err = decodeCID(reference); err == nil { // first, since base64 has slashes
 		return c, "", nil
 	}
-	if c, below, err = parseReference(reference); err != nil {
+	c, below, err = parseReference(reference)
+	if err = cmp.Or(checkOneCID(reference, c, below), err); err != nil {
 		return cid.Undef, "", invalidCID(reference, err)
 	}
 	return c, strings.Trim(below, "/"), nil
+}
+
+// checkOneCID looks for a CID in the parts of the text that parsing has passed
+// over: a file's folders and extension, or a URL's host, query and fragment. If
+// parsing has failed, c is undefined and a second CID is the likely cause.
+func checkOneCID(text string, c cid.Cid, below string) error {
+	matches, inPath := cidscan.Find(text), cidscan.Find(below)
+	if !c.Defined() {
+		matches = slices.DeleteFunc(matches, func(m cidscan.Match) bool { return !m.CID.Defined() })
+		if len(matches) == 0 {
+			return nil
+		}
+		c = matches[0].CID
+	}
+	for _, match := range matches {
+		switch {
+		case match.Repeats(c):
+		case slices.ContainsFunc(inPath, func(m cidscan.Match) bool { return m.CID == match.CID }):
+		case match.CID.Defined():
+			return errors.New("there are several CIDs in it; give each by itself")
+		default:
+			return fmt.Errorf("%.100q in it looks like a second CID, mistyped", match.Text)
+		}
+	}
+	return nil
 }
 
 func unquote(text string) string {

@@ -1,18 +1,15 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
+	"slices"
 
 	"github.com/ipfs/go-cid"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/cidlist"
 )
 
 var errNoCID = errors.New("give a CID, or a list on stdin")
@@ -31,11 +28,12 @@ func (a *app) cids(args []string) (cids []cid.Cid, err error) {
 	}
 	for _, arg := range args {
 		if arg == "-" {
-			listed, err := readCIDs(a.stdin(), "stdin")
+			list, err := a.readList(arg)
 			if err != nil {
 				return nil, err
 			}
-			cids = append(cids, listed...)
+			a.warnOfMentions(arg, "skipped", list.Mentions)
+			cids = append(cids, list.CIDs...)
 			continue
 		}
 		c, err := flatfs.ParseCID(arg)
@@ -50,11 +48,38 @@ func (a *app) cids(args []string) (cids []cid.Cid, err error) {
 const rootsFlagHelp = "a `FILE` of roots, one a line, or - for stdin"
 
 // listedRoots joins the roots in the arguments to those in the files of --roots.
-// An empty file is an error: it is what a failed command leaves.
-func (a *app) listedRoots(args, files []string) (roots []cid.Cid, err error) {
+func (a *app) listedRoots(args, files []string) ([]cid.Cid, error) {
+	return a.readRoots(args, files, func(file string, list cidlist.List) ([]cid.Cid, error) {
+		a.warnOfMentions(file, "skipped", list.Mentions)
+		return list.CIDs, nil
+	})
+}
+
+// rootsToKeep is listedRoots for a command that deletes all else. A CID beside an
+// entry may have been meant as a root, so it is one if the store has its block.
+func (a *app) rootsToKeep(ctx context.Context, args, files []string) ([]cid.Cid, error) {
+	return a.readRoots(args, files, func(file string, list cidlist.List) ([]cid.Cid, error) {
+		if len(list.Mentions) == 0 {
+			return list.CIDs, nil
+		}
+		err := a.withStore(ctx, toRead, func(store *flatfs.Store) error {
+			kept, skipped, err := list.MentionsToKeep(ctx, store)
+			a.warnOfMentions(file, "kept", kept)
+			a.warnOfMentions(file, "skipped", skipped)
+			for _, mention := range kept {
+				list.CIDs = append(list.CIDs, mention.CID)
+			}
+			return err
+		})
+		return list.CIDs, err
+	})
+}
+
+// readRoots refuses an empty file: it is what a failed command leaves.
+func (a *app) readRoots(args, files []string, choose func(file string, list cidlist.List) ([]cid.Cid, error)) (roots []cid.Cid, err error) {
 	for _, arg := range args {
 		if arg == "-" {
-			files = append(files, arg)
+			files = append(slices.Clip(files), arg)
 			continue
 		}
 		root, err := flatfs.ParseCID(arg)
@@ -64,80 +89,40 @@ func (a *app) listedRoots(args, files []string) (roots []cid.Cid, err error) {
 		roots = append(roots, root)
 	}
 	for _, file := range files {
-		input, err := a.openInput(file)
+		list, err := a.readList(file)
 		if err != nil {
 			return nil, err
-		}
-		listed, err := readCIDs(input, inputName(file))
-		_ = input.Close()
-		if err != nil {
-			return nil, err
-		} else if len(listed) == 0 {
+		} else if len(list.CIDs) == 0 {
 			return nil, fmt.Errorf("%s lists no roots", inputName(file))
 		}
-		roots = append(roots, listed...)
+		chosen, err := choose(file, list)
+		if err != nil {
+			return nil, err
+		}
+		roots = append(roots, chosen...)
 	}
 	return roots, nil
 }
 
-// readCIDs reads one CID a line. Blank lines and # comments are skipped, and so
-// are the words after a CID, as in the output of `ipfs pin ls` and `casl ls -l`.
-func readCIDs(r io.Reader, name string) (cids []cid.Cid, err error) {
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Split(scanAnyLines)
-	number := 0
-	for lines.Scan() {
-		number++
-		line := strings.TrimSpace(lines.Text())
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		c, err := parseListLine(line)
-		if err != nil {
-			return nil, fmt.Errorf("%s, line %d: %w", name, number, err)
-		}
-		cids = append(cids, c)
+func (a *app) readList(file string) (cidlist.List, error) {
+	input, err := a.openInput(file)
+	if err != nil {
+		return cidlist.List{}, err
 	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return nil, fmt.Errorf("%s, line %d: longer than %d bytes; want one CID a line", name, number+1, bufio.MaxScanTokenSize)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	defer func() { _ = input.Close() }()
+	list, err := cidlist.Read(input)
+	if err != nil {
+		return list, fmt.Errorf("%s, %w", inputName(file), err)
 	}
-	return cids, nil
+	return list, nil
 }
 
-// scanAnyLines is bufio.ScanLines that also ends a line at a lone CR.
-func scanAnyLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
-		return end + 1, data[:end], nil
+func (a *app) warnOfMentions(file, fate string, mentions []cidlist.Mention) {
+	const shown = 20
+	for _, mention := range mentions[:min(len(mentions), shown)] {
+		a.warn("%s, line %d: %s %s, which is only in a comment, name or remark", inputName(file), mention.Line, fate, mention.CID)
 	}
-	return bufio.ScanLines(data, atEOF)
-}
-
-func parseListLine(line string) (cid.Cid, error) {
-	words := strings.Fields(line)
-	c, err := flatfs.ParseCID(words[0])
-	if err != nil && len(words) > 1 { // a file's path may have spaces
-		if c, wholeErr := flatfs.ParseCID(line); wholeErr == nil {
-			return c, nil
-		}
+	if len(mentions) > shown {
+		a.warn("%s: %s %d more such CIDs", inputName(file), fate, len(mentions)-shown)
 	}
-	// Dropping a second CID without a word could cost a root its blocks.
-	if err == nil && len(words) > 1 && namesAnotherBlock(words[1:], c) {
-		return cid.Undef, errors.New("there are several CIDs on the line; want one a line")
-	}
-	return c, err
-}
-
-func namesAnotherBlock(words []string, first cid.Cid) bool {
-	const shortestCID = 32 // a shorter word that parses is an ordinary one
-	for _, word := range words {
-		if word[0] == '#' || word == "through" { // as in "CID indirect through ROOT"
-			break
-		}
-		if c, err := flatfs.ParseCID(word); err == nil && len(word) >= shortestCID && flatfs.Key(c) != flatfs.Key(first) {
-			return true
-		}
-	}
-	return false
 }

@@ -34,7 +34,7 @@ cannot be seen from here.`,
   casl gc --roots keep.txt --grace 7d --delete`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			roots, err := a.listedRoots(args, rootsFiles)
+			roots, err := a.rootsToKeep(command.Context(), args, rootsFiles)
 			if err != nil {
 				return err
 			} else if len(roots) == 0 {
