@@ -104,6 +104,9 @@ func (j *job) identify(ctx context.Context) (marked bool, err error) {
 	if err == nil && found.Layout.Format == "" {
 		err = fmt.Errorf("%s has no marker, and no file there is named like a block", j.source.Location(""))
 	}
+	if err == nil && found.Other.Format != "" {
+		err = fmt.Errorf("%s: %w: it has two markers; run `casl repair` first", j.source.Location(""), flatfs.ErrMixedLayouts)
+	}
 	j.from, j.plan.From = found.Layout, describe(found.Layout)
 	return found.Marked, err
 }

@@ -17,8 +17,11 @@ const (
 	Misplaced Kind = "misplaced"
 	// Legacy is a healthy block named by its whole CID, which Kubo's GC deletes.
 	Legacy Kind = "legacy"
-	// BadMarker is a SHARDING or CASL.json that is missing or damaged.
+	// BadMarker is a fault in the files that describe a store: SHARDING, CASL.json
+	// and .codecs. It keeps the store from opening, or a lookup from finding a block.
 	BadMarker Kind = "marker"
+	// Obstacle has the name of the directory that every writer needs.
+	Obstacle Kind = "obstacle"
 	// WrongUsage is a saved disk usage that the files do not add up to.
 	WrongUsage Kind = "usage"
 	// Unverifiable has a key that is no multihash, or one that cannot be computed here.

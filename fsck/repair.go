@@ -47,7 +47,7 @@ type Action string
 const (
 	// Moved is a block taken to where it belongs.
 	Moved Action = "moved"
-	// Rebuilt is a marker written from the names.
+	// Rebuilt is a marker, or the record of the codecs, written from the names.
 	Rebuilt Action = "rebuilt"
 	// Recounted is a usage figure put right.
 	Recounted Action = "recounted"
@@ -97,7 +97,7 @@ func Repair(ctx context.Context, b backend.Backend, opts RepairOptions) (Outcome
 		return Outcome{}, fmt.Errorf("%s: %w: the files are named as in a %s store; `casl convert` it first",
 			b.Location(""), flatfs.ErrWrongLayout, found.Layout.Format)
 	}
-	r := &repair{RepairOptions: opts, backend: b, layout: found.Layout, actions: map[Action]int64{}, arrived: map[string]bool{}}
+	r := &repair{RepairOptions: opts, backend: b, layout: found.Layout, actions: map[Action]int64{}, arrived: map[string]bool{}, restoredCodecs: map[uint64]bool{}}
 	r.shelf = &upkeep.Shelf{Backend: b, SetAside: func(path, to string) { r.did(SetAside, Finding{Kind: Stray, Path: path}, to) }}
 	report, err := r.run(ctx, found)
 	return Outcome{report, r.actions}, err
@@ -109,11 +109,15 @@ type repair struct {
 	layout  flatfs.Layout
 	shelf   *upkeep.Shelf
 	codecs  upkeep.Codecs
+	// markersLeft says that they could not be rebuilt, as a shard is out of reach.
+	markersLeft bool
 
 	mu      sync.Mutex // guards the rest, and the calls of Done
 	actions map[Action]int64
 	// arrived has the paths that blocks were moved to.
 	arrived map[string]bool
+	// restoredCodecs has the codecs of the blocks that were restored.
+	restoredCodecs map[uint64]bool
 }
 
 func (r *repair) did(action Action, f Finding, to string) {
@@ -122,21 +126,26 @@ func (r *repair) did(action Action, f Finding, to string) {
 	r.actions[action]++
 	if action == Moved {
 		r.arrived[to] = true
+	} else if action == Restored {
+		r.restoredCodecs[f.CID.Type()] = true
 	}
 	if r.Done != nil {
 		r.Done(Step{action, f, to})
 	}
 }
 
-func (r *repair) run(ctx context.Context, found flatfs.Detection) (Report, error) {
+func (r *repair) run(ctx context.Context, found upkeep.Identity) (Report, error) {
 	findings := map[Kind][]Finding{}
-	s := newScan(r.backend, r.layout, func(f Finding) error {
+	s := newScan(r.backend, found, func(f Finding) error {
 		if f.Kind != Stray && f.Kind != Unverifiable {
 			findings[f.Kind] = append(findings[f.Kind], f)
 		}
 		return nil
 	}, r.Progress)
-	if err := r.rebuildMarker(ctx, found, s); err != nil {
+	if err := r.clearObstacle(ctx, found, s); err != nil {
+		return s.report, err
+	}
+	if err := r.mendMarkers(ctx, found, s); err != nil {
 		return s.report, err
 	}
 	if err := s.run(ctx); err != nil {
@@ -151,13 +160,19 @@ func (r *repair) run(ctx context.Context, found flatfs.Detection) (Report, error
 	if err := r.each(ctx, "move", append(findings[Misplaced], findings[Legacy]...), r.moveHome); err != nil {
 		return s.report, err
 	}
+	if err := r.finishMarkers(ctx, findings[BadMarker]); err != nil {
+		return s.report, err
+	}
 	if err := r.mend(ctx, append(append(findings[Corrupt], findings[Empty]...), findings[Unreadable]...)); err != nil {
 		return s.report, err
 	}
 	if err := r.each(ctx, "tidy", findings[Temp], r.setAside); err != nil || r.DryRun {
 		return s.report, err
 	}
-	return s.report, r.backend.Sync(ctx)
+	if err := r.backend.Sync(ctx); err != nil {
+		return s.report, err
+	}
+	return s.report, r.confirm(ctx)
 }
 
 // settle goes on past a folder that cannot be read: the rest can still be mended.
@@ -203,50 +218,10 @@ func (r *repair) start(phase string, total int) Progress {
 	return r.Progress
 }
 
-// rebuildMarker comes first, since it is right even for blocks that we cannot check.
-func (r *repair) rebuildMarker(ctx context.Context, found flatfs.Detection, s *scan) error {
-	bad, err := markerFinding(ctx, r.backend, found)
-	if bad == nil || err != nil {
-		return err
-	}
-	aside := ""
-	if !r.DryRun {
-		for _, name := range []string{flatfs.ShardingFile, flatfs.CASLFile} {
-			if _, err := r.backend.Stat(ctx, name); errors.Is(err, backend.ErrNotFound) {
-				continue
-			}
-			if aside, err = r.shelf.Quarantine(ctx, name); err != nil {
-				return err
-			}
-		}
-		if err := r.mark(ctx); err != nil {
-			return err
-		}
-	}
-	r.did(Rebuilt, *bad, aside)
-	return s.add(*bad, 0)
-}
-
-// mark records a CASL store's codecs first, as no one reads the names of a marked store for them.
-func (r *repair) mark(ctx context.Context) error {
-	if r.layout.Format == flatfs.CASL {
-		err := upkeep.Walker{Backend: r.backend}.Each(ctx, func(ctx context.Context, path string, _ backend.EntryType) error {
-			if c, err := r.layout.CID(path); err == nil {
-				return r.codecs.Record(ctx, r.backend, c.Type())
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return flatfs.WriteMarker(ctx, r.backend, r.layout)
-}
-
 func (r *repair) moveHome(ctx context.Context, f Finding) error {
 	home, err := r.layout.Path(f.CID)
-	if err == nil && !r.DryRun && r.layout.Format == flatfs.CASL {
-		err = r.codecs.Record(ctx, r.backend, f.CID.Type())
+	if err == nil {
+		err = r.recordCodec(ctx, f.CID.Type())
 	}
 	if err == nil && !r.DryRun {
 		err = r.shelf.Move(ctx, f.Path, home, f.CID)

@@ -56,56 +56,51 @@ func Verify(ctx context.Context, b backend.Backend, opts VerifyOptions) (Report,
 	if err != nil {
 		return Report{}, err
 	}
-	s := newScan(b, found.Layout, opts.Found, opts.Progress)
-	if bad, err := markerFinding(ctx, b, found); err != nil {
+	s := newScan(b, found, opts.Found, opts.Progress)
+	if obstacle := tempObstacle(ctx, b); obstacle != nil {
+		err = s.add(*obstacle, 0) // recovery has no directory to read
+	} else {
+		err = startRecovery(b, found)
+	}
+	if err != nil {
 		return s.report, err
-	} else if bad != nil {
-		if err := s.add(*bad, 0); err != nil {
-			return s.report, err
+	}
+	faults, err := markerFindings(ctx, b, found)
+	for _, f := range faults {
+		if err == nil {
+			err = s.add(f, 0)
 		}
 	}
-	err = s.run(ctx)
+	if err == nil {
+		err = s.run(ctx)
+	}
 	return s.report, err
 }
 
-// identify also starts recovery, so that unfinished writes are not taken for damage.
-func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (flatfs.Detection, error) {
+func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (upkeep.Identity, error) {
 	found, err := upkeep.Identify(ctx, b, fallback)
-	if err != nil {
-		return found, err
+	if err == nil && found.Layout.Format == "" {
+		err = fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
 	}
-	if found.Layout.Format == "" {
-		return found, fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
-	}
-	return found, upkeep.Recover(b, found.Layout)
+	return found, err
 }
 
-func markerFinding(ctx context.Context, b backend.Backend, found flatfs.Detection) (*Finding, error) {
-	name, _, err := found.Layout.Marker()
-	if err != nil {
-		return nil, nil //nolint:nilerr // another program's layout, which has none
+// startRecovery keeps unfinished writes from being taken for damage.
+func startRecovery(b backend.Backend, found upkeep.Identity) error {
+	if found.Other.Format == "" {
+		return upkeep.Recover(b, found.Layout)
 	}
-	if sound, err := upkeep.MarkerSound(ctx, b, found.Layout); sound || err != nil {
-		return nil, err
-	}
-	state := "damaged"
-	switch info, err := b.Stat(ctx, name); {
-	case err != nil && found.Layout.Format == flatfs.CASL: // a plain tree needs none
-		return nil, nil
-	case err != nil:
-		state = "missing"
-	case info.Size == 0:
-		state = "empty"
-	case found.Marked:
-		state = "spelt in a way that stock Kubo refuses"
-	}
-	return &Finding{Kind: BadMarker, Path: name, Detail: fmt.Sprintf("%s; the layout is %s", state, found.Layout)}, nil
+	return upkeep.Recover(b, found.Layout, found.Other)
 }
 
 // scan is one pass over a store's files.
 type scan struct {
-	backend  backend.Backend
-	layout   flatfs.Layout
+	backend backend.Backend
+	layout  flatfs.Layout
+	// other is the layout of a second marker, or zero.
+	other flatfs.Layout
+	// store is nil if it does not open.
+	store    *flatfs.Store
 	progress Progress
 
 	mu     sync.Mutex // guards the rest
@@ -113,13 +108,22 @@ type scan struct {
 	report Report
 	// doubtful is the size of the files that the saved usage may or may not include.
 	doubtful int64
+	// unrecorded has the codecs that have been reported as such.
+	unrecorded sync.Map
 }
 
-func newScan(b backend.Backend, layout flatfs.Layout, found func(Finding) error, progress Progress) *scan {
-	return &scan{backend: b, layout: layout, found: found, progress: progress, report: Report{Layout: layout, Findings: map[Kind]int64{}}}
+func newScan(b backend.Backend, id upkeep.Identity, found func(Finding) error, progress Progress) *scan {
+	return &scan{
+		backend: b, layout: id.Layout, other: id.Other, found: found, progress: progress,
+		report: Report{Layout: id.Layout, Findings: map[Kind]int64{}},
+	}
 }
 
 func (s *scan) run(ctx context.Context) error {
+	if store, err := open(ctx, s.backend); err == nil {
+		defer func() { _ = store.Close() }()
+		s.store = store
+	}
 	auditor, ok := s.backend.(backend.Auditor)
 	if !ok {
 		return s.files(ctx)
@@ -175,7 +179,10 @@ func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType)
 		return s.add(Finding{Kind: Stray, Path: path, Detail: "not a file"}, 0)
 	}
 	name := upkeep.Recognize(s.layout, path)
-	if name.Standing == upkeep.Stray || upkeep.Outside(s.backend, s.layout, path) {
+	if s.inOtherLayout(path) {
+		name = upkeep.Recognize(s.other, path)
+		name.Standing = upkeep.Astray
+	} else if name.Standing == upkeep.Stray || upkeep.Outside(s.backend, s.layout, path) {
 		info, _ := s.backend.Stat(ctx, path)
 		if upkeep.Hidden(path) {
 			info.Size = 0
@@ -190,16 +197,21 @@ func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType)
 		return nil
 	case err == nil && (name.Standing == upkeep.Home || s.layout.Format == flatfs.Flat):
 		s.mu.Lock()
-		defer s.mu.Unlock()
 		s.report.Healthy++
 		s.report.Bytes += size
-		return nil
+		s.mu.Unlock()
+		return s.lookUp(ctx, path, name.CID)
 	}
 	finding := s.judge(path, name, size, err)
 	if finding.Kind == Corrupt && isPlaceholder(ctx, s.backend, path, size) {
 		finding.Detail = placeholderDetail
 	}
 	return s.add(finding, size)
+}
+
+// inOtherLayout says whether a second marker's layout keeps a block at the path.
+func (s *scan) inOtherLayout(path string) bool {
+	return s.other.Format != "" && upkeep.Recognize(s.other, path).Standing == upkeep.Home
 }
 
 // unnamed is the finding for a file whose name holds no CID.
@@ -219,11 +231,13 @@ func (s *scan) judge(path string, name upkeep.Name, size int64, checkErr error) 
 	mismatch, unverifiable := errors.Is(checkErr, flatfs.ErrMismatch), errors.Is(checkErr, flatfs.ErrUnverifiable)
 	home, nameErr := s.layout.Path(name.CID)
 	switch {
+	case unverifiable && nameErr == nil && s.inOtherLayout(path):
+		f.Kind, f.Detail = Misplaced, "belongs at "+home
 	case checkErr != nil && !mismatch && !unverifiable:
 		f.Kind, f.Detail = Unreadable, checkErr.Error()
 	case unverifiable && name.Standing == upkeep.Home:
 		f.Kind, f.Detail = Unverifiable, checkErr.Error()
-	case mismatch && (name.Standing == upkeep.Home || name.Standing == upkeep.Legacy && name.OtherKey):
+	case mismatch && (name.Standing == upkeep.Home || name.Standing == upkeep.Legacy && name.OtherKey || s.inOtherLayout(path)):
 		if f.Kind = Corrupt; size == 0 {
 			f.Kind = Empty
 		}

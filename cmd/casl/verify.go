@@ -19,8 +19,8 @@ func (a *app) verifyCommand() *cobra.Command {
 its place: the kind, the path, the CID and a remark. Nothing is changed, so it
 is safe beside a running node.
 
-The exit status is 1 if anything is corrupt, empty, unreadable, misplaced or
-legacy, or if the marker or the usage figure is wrong. Files that are
+The exit status is 1 if the store does not open, if anything is corrupt, empty,
+unreadable, misplaced or legacy, or if the usage figure is wrong. Files that are
 unverifiable, stray or temp do not fail it.`,
 		Example: `  casl --store ~/.ipfs verify
   casl verify --json | jq -r 'select(.kind == "corrupt").cid'`,

@@ -105,7 +105,9 @@ func (d *Disk) giveName(source *Disk, from, to string, step func(size int64) err
 		return err
 	}
 	defer d.leave()
-	if err := errors.Join(d.beginSession(), d.limitPending()); err != nil {
+	// A full disk may refuse the session, and must still let a conversion be reversed.
+	_ = d.beginSession()
+	if err := d.limitPending(); err != nil {
 		return d.writeError(to, err)
 	}
 	if err := source.hideTorn(from); err != nil {

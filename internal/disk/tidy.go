@@ -58,9 +58,7 @@ func (d *Disk) setAside(name, aside string, size int64) error {
 	if _, err := d.fs.Lstat(aside); err == nil {
 		return backend.ErrExists
 	}
-	if err := d.beginSession(); err != nil {
-		return err
-	}
+	_ = d.beginSession() // what is in the way may have the name of the session's directory
 	defer d.note(change{path: name}, change{path: aside})
 	return d.account(name, -size, func() error {
 		return d.inFolder(folderOf(aside), func() error { return d.fs.Replace(name, aside) })

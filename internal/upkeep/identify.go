@@ -1,128 +1,113 @@
 package upkeep
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
-	"slices"
+	"syscall"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 )
 
+// Identity is the layout that the tools take a store to have.
+type Identity struct {
+	// Layout has no Format if nothing shows one.
+	Layout flatfs.Layout
+	// Marked says that the store has one marker, which names Layout.
+	Marked bool
+	// Other is what a second marker declares, or zero. Blocks may have its names.
+	Other flatfs.Layout
+}
+
 // Identify finds the layout of a store, even one that does not open. Without a
-// usable marker it goes by the names, and a minority that is out of place does
-// not stop it. fallback, which may be zero, settles what the names leave open.
+// usable marker it goes by the names, and files that are out of place do not
+// stop it. fallback, which may be zero, settles what the store leaves open.
 //
-// Markers that [flatfs.Detect] refuses for another reason than damage are an error.
-func Identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (flatfs.Detection, error) {
-	for _, name := range []string{flatfs.ConvertingFile, flatfs.ShardingFile, flatfs.CASLFile} {
-		if _, err := b.Stat(ctx, name); errors.Is(err, backend.ErrNotFound) {
-			continue
+// An unfinished conversion, and a marker from a later release, are errors.
+func Identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (Identity, error) {
+	if _, err := b.Stat(ctx, flatfs.ConvertingFile); !errors.Is(err, backend.ErrNotFound) {
+		_, detectErr := flatfs.Detect(ctx, b) // which words the error
+		return Identity{}, cmp.Or(detectErr, err, flatfs.ErrConverting)
+	}
+	sharding, err := ReadMarker(ctx, b, flatfs.FlatFS)
+	if err != nil {
+		return Identity{}, err
+	}
+	casl, err := ReadMarker(ctx, b, flatfs.CASL)
+	if err != nil {
+		return Identity{}, err
+	}
+	declared := cmp.Or(sharding.Layout, casl.Layout)
+	if declared.Format != "" {
+		// A marker that no file agrees with may be the wrong one, so look further.
+		if agreed, err := anyAtHome(ctx, b, declared); err != nil || agreed && sharding.Present != casl.Present {
+			return Identity{Layout: declared, Marked: true}, err
 		}
-		found, err := flatfs.Detect(ctx, b)
-		if !errors.Is(err, flatfs.ErrBadMarker) || name == flatfs.CASLFile && isJSON(ctx, b, name) {
-			return found, err
+	}
+	votes, err := vote(ctx, b)
+	if err != nil {
+		return Identity{}, err
+	}
+	if declared.Format != "" && sharding.Present != casl.Present {
+		return votes.againstMarker(ctx, declared), nil
+	}
+
+	var id Identity
+	if sharding.Layout.Format != "" && casl.Layout.Format != "" && (fallback.Equal(sharding.Layout) || fallback.Equal(casl.Layout)) {
+		id.Layout = fallback // Kubo would refuse the other
+	} else {
+		// In a tie CASL comes before FlatFS, which would lose the codecs.
+		id.Layout = votes.winner(ctx, fallback, casl.Layout, sharding.Layout)
+	}
+	if id.Layout.Format == "" { // it knows stores of other keys than multihashes
+		found, err := flatfs.DetectByNames(ctx, b)
+		if err != nil && !errors.Is(err, flatfs.ErrMixedLayouts) {
+			return id, err
 		}
-		break
+		if id.Layout = found.Layout; id.Layout.Format == "" || id.Layout.Format == flatfs.Flat {
+			id.Layout = cmp.Or(fallback, declared, defaultOf(sharding, flatfs.FlatFS), defaultOf(casl, flatfs.CASL), id.Layout)
+		}
+		if id.Layout.Format == "" {
+			return id, err
+		}
 	}
-	found, err := vote(ctx, b, fallback)
-	if err != nil || found.Layout.Format != "" {
-		return found, err
+	if id.Other = sharding.Layout; id.Layout.Format == flatfs.FlatFS {
+		id.Other = casl.Layout
 	}
-	// It knows stores of other keys than multihashes, and words the error for a mix.
-	if found, err = flatfs.DetectByNames(ctx, b); err == nil && found.Layout.Format == "" {
-		found.Layout = fallback
+	return id, nil
+}
+
+// defaultOf is the layout for a store that has a damaged marker and no blocks.
+func defaultOf(m Marker, format flatfs.Format) (layout flatfs.Layout) {
+	if m.Present {
+		layout, _ = flatfs.Layout{Format: format}.Normalize()
 	}
+	return layout
+}
+
+// anyAtHome says whether some file is where the layout would keep it.
+func anyAtHome(ctx context.Context, b backend.Backend, layout flatfs.Layout) (found bool, err error) {
+	err = eachFile(ctx, b, func(path string) bool {
+		_, err := layout.Key(path)
+		found = err == nil
+		return !found
+	})
 	return found, err
 }
 
-// ballot is a layout in a form that compares by value.
-type ballot struct {
-	format    flatfs.Format
-	shard     flatfs.ShardIdV1
-	extension string
-}
-
-func ballotOf(l flatfs.Layout) ballot {
-	if l.Shard == nil {
-		return ballot{format: l.Format}
-	}
-	return ballot{l.Format, *l.Shard, l.Extension}
-}
-
-// vote finds the layout that more than half of the blocks' names fit, if any.
-func vote(ctx context.Context, b backend.Backend, preferred flatfs.Layout) (found flatfs.Detection, err error) {
-	votes, voters := map[ballot]int{}, 0
-	layouts := []flatfs.Layout{preferred} // in order of preference, for ties
+// eachFile passes over a directory that it may not read: the walk that follows reports those.
+func eachFile(ctx context.Context, b backend.Backend, visit func(path string) (more bool)) error {
 	for page, err := range b.List(ctx, backend.ListOptions{}) {
-		if err != nil && (page.Folder == "" || !errors.Is(err, fs.ErrPermission)) { // the walk that follows reports those
-			return found, err
+		if err != nil && (page.Folder == "" || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EIO)) {
+			return err
 		}
 		for _, entry := range page.Entries {
-			if entry.Type != backend.TypeFile {
-				continue
+			if entry.Type == backend.TypeFile && !visit(page.Path(entry)) {
+				return nil
 			}
-			fitting := layoutsThatFit(page.Path(entry))
-			for _, layout := range fitting {
-				if votes[ballotOf(layout)]++; votes[ballotOf(layout)] == 1 {
-					layouts = append(layouts, layout)
-				}
-			}
-			voters += min(len(fitting), 1)
 		}
 	}
-	best := slices.MaxFunc(layouts, func(a, b flatfs.Layout) int { return votes[ballotOf(a)] - votes[ballotOf(b)] })
-	if 2*votes[ballotOf(best)] > voters {
-		found.Layout = best
-	}
-	return found, nil
-}
-
-func layoutsThatFit(path string) (layouts []flatfs.Layout) {
-	folder, stem, extension := split(path)
-	_, format := parseStem(stem)
-	switch {
-	case format == flatfs.CASL && folder == "":
-		return []flatfs.Layout{{Format: flatfs.Flat}}
-	case format == "", folder == "", format == flatfs.FlatFS && extension != dataExtension:
-		return nil
-	}
-	for _, rule := range []func(int) *flatfs.ShardIdV1{flatfs.NextToLast, flatfs.Suffix, flatfs.Prefix} {
-		if shard := rule(len(folder)); shard.Func()(stem) == folder {
-			layouts = append(layouts, flatfs.Layout{Format: format, Shard: shard, Extension: extension})
-		}
-	}
-	return layouts
-}
-
-// maxMarker is well above the size of any marker.
-const maxMarker = 64 << 10
-
-// isJSON tells a marker from a later release, or with a typing error, from a destroyed one.
-func isJSON(ctx context.Context, b backend.Backend, name string) bool {
-	content, err := b.Read(ctx, name, maxMarker)
-	return err == nil && json.Valid(bytes.TrimPrefix(content, []byte("\ufeff")))
-}
-
-// MarkerSound says whether the layout's marker is there in a form that every
-// reader takes. go-ds-flatfs forgives only spaces around SHARDING's text.
-func MarkerSound(ctx context.Context, b backend.Backend, layout flatfs.Layout) (bool, error) {
-	name, want, err := layout.Marker()
-	if err != nil {
-		return false, err
-	}
-	content, err := b.Read(ctx, name, maxMarker)
-	if errors.Is(err, backend.ErrNotFound) || errors.Is(err, backend.ErrTooLarge) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	if layout.Format == flatfs.FlatFS {
-		return bytes.Equal(bytes.TrimSpace(content), bytes.TrimSpace(want)), nil
-	}
-	_, damage := flatfs.ParseMarker(name, content)
-	return damage == nil, nil
+	return nil
 }

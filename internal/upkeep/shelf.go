@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/ipfs/go-cid"
 
@@ -30,7 +31,8 @@ type Shelf struct {
 	SetAside func(path, quarantined string)
 
 	// locks make "look, then write" one step, where the back end cannot.
-	locks [256]sync.Mutex
+	locks      [256]sync.Mutex
+	quarantine sync.Mutex
 }
 
 // lock keeps other goroutines from giving a file this path, until unlock.
@@ -80,7 +82,7 @@ func (s *Shelf) Unblocked(ctx context.Context, path string, step func() error) e
 		return err
 	}
 	var obstacle string
-	aside, err := underFreeName(path+".obstacle", func(aside string) (err error) {
+	aside, err := s.underFreeName(ctx, path+".obstacle", func(aside string) (err error) {
 		obstacle, err = tidier.ClearWay(ctx, path, aside)
 		return err
 	})
@@ -95,9 +97,9 @@ func (s *Shelf) Unblocked(ctx context.Context, path string, step func() error) e
 
 // Quarantine moves an entry to the quarantine, and returns its path there.
 func (s *Shelf) Quarantine(ctx context.Context, path string) (string, error) {
-	return underFreeName(path, func(aside string) error {
+	return s.underFreeName(ctx, path, func(aside string) error {
 		err := s.move(ctx, path, aside)
-		if tidier, ok := s.Backend.(backend.Tidier); ok && errors.Is(err, backend.ErrNotFound) {
+		if tidier, ok := s.Backend.(backend.Tidier); ok && (errors.Is(err, backend.ErrNotFound) || errors.Is(err, syscall.ELOOP)) {
 			if moved, clearErr := tidier.ClearWay(ctx, path, aside); moved != "" || clearErr != nil {
 				return clearErr
 			}
@@ -109,7 +111,7 @@ func (s *Shelf) Quarantine(ctx context.Context, path string) (string, error) {
 // Preserve is Quarantine for a file that is about to be replaced: it stays
 // where it is, so that the block is never absent.
 func (s *Shelf) Preserve(ctx context.Context, path string) (string, error) {
-	aside, err := underFreeName(path, func(aside string) error { return s.add(ctx, s.Backend, path, aside) })
+	aside, err := s.underFreeName(ctx, path, func(aside string) error { return s.add(ctx, s.Backend, path, aside) })
 	if err != nil {
 		return "", err
 	}
@@ -125,18 +127,43 @@ func (s *Shelf) makeWay(ctx context.Context, path string) error {
 }
 
 // underFreeName tries names in the quarantine until use finds one free.
-func underFreeName(original string, use func(aside string) error) (string, error) {
+func (s *Shelf) underFreeName(ctx context.Context, original string, use func(aside string) error) (string, error) {
+	if err := s.freeQuarantine(ctx); err != nil {
+		return "", err
+	}
 	const maxStem = 240 // leaves room for a number
 	stem := path.Base(original)
 	if len(stem) > maxStem {
 		stem = strings.ToValidUTF8(stem[:maxStem], "")
 	}
-	aside := QuarantineFolder + "/" + stem
+	return underName(QuarantineFolder+"/"+stem, use)
+}
+
+// freeQuarantine renames a file that has the quarantine's name. In a bucket both can exist.
+func (s *Shelf) freeQuarantine(ctx context.Context) error {
+	if s.Backend.Traits().Remote {
+		return nil
+	}
+	s.quarantine.Lock()
+	defer s.quarantine.Unlock()
+	if _, err := s.Backend.Stat(ctx, QuarantineFolder); err != nil {
+		return nil //nolint:nilerr // using the directory reports any fault of its own
+	}
+	aside, err := underName(QuarantineFolder+".obstacle", func(aside string) error { return s.move(ctx, QuarantineFolder, aside) })
+	if err == nil && s.SetAside != nil {
+		s.SetAside(QuarantineFolder, aside)
+	}
+	return err
+}
+
+// underName tries a path, and then that path with a number, until use finds one free.
+func underName(first string, use func(aside string) error) (string, error) {
+	aside := first
 	for n := 2; ; n++ {
 		if err := use(aside); !errors.Is(err, backend.ErrExists) && !errors.Is(err, backend.ErrAlias) {
 			return aside, err
 		}
-		aside = fmt.Sprintf("%s/%s.%d", QuarantineFolder, stem, n)
+		aside = fmt.Sprintf("%s.%d", first, n)
 	}
 }
 
