@@ -14,7 +14,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/infile"
 )
+
+// ErrChanged reports a file that was written to while it was being added.
+var ErrChanged = infile.ErrChanged
 
 // AddOptions configures [Add] and [AddReader]. The zero value is Kubo's default.
 type AddOptions struct {
@@ -30,6 +34,7 @@ type AddOptions struct {
 // Add stores a file, folder or symbolic link as UnixFS, and returns once it is
 // durable. The root is that of `ipfs add -r --hidden --cid-version=1`. Links are
 // stored and not followed. A folder that holds the store is stored without it.
+// A file that changes while it is being read fails with [ErrChanged].
 func Add(ctx context.Context, store *flatfs.Store, path string, opts AddOptions) (cid.Cid, error) {
 	return build(ctx, store, opts, func(b *builder) (ipld.Link, error) {
 		info, err := os.Lstat(path)
@@ -49,7 +54,7 @@ func Add(ctx context.Context, store *flatfs.Store, path string, opts AddOptions)
 
 // AddReader is [Add] for one file's bytes.
 func AddReader(ctx context.Context, store *flatfs.Store, r io.Reader, opts AddOptions) (cid.Cid, error) {
-	return build(ctx, store, opts, func(b *builder) (ipld.Link, error) { return b.file(ctx, r) })
+	return build(ctx, store, opts, func(b *builder) (ipld.Link, error) { return b.file(ctx, infile.Watch(r)) })
 }
 
 func build(ctx context.Context, store *flatfs.Store, opts AddOptions, add func(*builder) (ipld.Link, error)) (cid.Cid, error) {
@@ -143,7 +148,7 @@ func (t *treeAdder) add(ctx context.Context, place slot, path string, kind fs.Fi
 }
 
 func (t *treeAdder) addFile(ctx context.Context, pending pendingFile) error {
-	file, err := os.Open(pending.path)
+	file, err := infile.Open(pending.path)
 	if err != nil {
 		return err
 	}

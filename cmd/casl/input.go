@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"github.com/caslfs/flatfs/internal/infile"
 )
 
 // interruptible lets a context end a read that is waiting on a pipe or a person.
@@ -14,7 +16,7 @@ func interruptible(ctx context.Context, r io.Reader) io.Reader {
 	out, in := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = in.CloseWithError(ctx.Err()) })
 	go func() {
-		_, err := io.CopyBuffer(in, struct{ io.Reader }{r}, make([]byte, 1<<20))
+		_, err := io.CopyBuffer(in, struct{ io.Reader }{infile.Watch(r)}, make([]byte, 1<<20))
 		_ = in.CloseWithError(err)
 	}()
 	return out
@@ -51,12 +53,12 @@ func sizeOfInputs(files []string) (total int64, err error) {
 	return total, nil
 }
 
-// openInput opens a file, or stdin for "-".
+// openInput opens a file, or stdin for "-". Reading either fails if it is a file that changes meanwhile.
 func (a *app) openInput(path string) (io.ReadCloser, error) {
 	if path == "-" {
 		return io.NopCloser(a.stdin()), nil
 	}
-	return os.Open(path)
+	return infile.Open(path)
 }
 
 func inputName(file string) string {
