@@ -1,17 +1,19 @@
 package dag
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/outfile"
 )
 
 // A few blocks can describe more entries, or more depth, than any disk holds.
@@ -42,7 +44,8 @@ type ExtractOptions struct {
 
 // Extract writes a UnixFS file, folder or symbolic link to the path target. A
 // folder that is already there is merged with. Nothing is written outside the
-// target, or through a symbolic link.
+// target, or through a symbolic link. A file gets its name only once it is whole
+// and durable, and all names are durable when Extract returns.
 //
 // It goes on past missing and damaged blocks, and then fails with [ErrIncomplete].
 // A file that has gaps is kept with zeros in them, under its name plus ".partial".
@@ -61,11 +64,6 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 		}
 	}
 	e := &extraction{store: store, ExtractOptions: opts}
-	defer func() {
-		for _, folder := range e.open {
-			_ = folder.root.Close()
-		}
-	}()
 	first, err := e.start(ctx, top, target)
 	if err == nil {
 		err = traversal[entry, node]{
@@ -76,7 +74,11 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 			release: node.close,
 		}.run(ctx, first)
 	}
-	if err == nil && e.incomplete {
+	// The files that are whole are kept, whatever has stopped the rest.
+	for _, folder := range e.open {
+		e.batch.AddDir(folder.files, time.Time{})
+	}
+	if err = cmp.Or(err, e.batch.Commit()); err == nil && e.incomplete {
 		return ErrIncomplete
 	}
 	return err
@@ -156,6 +158,7 @@ type extraction struct {
 	store *flatfs.Store
 	// open is the path from the target to the folder being filled.
 	open       []*outputFolder
+	batch      outfile.Batch
 	incomplete bool
 }
 
@@ -182,7 +185,7 @@ func (e *extraction) start(ctx context.Context, top node, target string) ([]entr
 	if parentPath == "" {
 		parentPath = "."
 	}
-	if err := os.MkdirAll(parentPath, 0o777); err != nil {
+	if err := outfile.MkdirAll(parentPath); err != nil {
 		return nil, err
 	}
 	parent, err := openOutputFolder(parentPath)
@@ -199,11 +202,17 @@ func (e *extraction) enter(folder *outputFolder, n node) []entry {
 }
 
 func (e *extraction) visit(ctx context.Context, item entry, n node) ([]entry, error) {
+	if e.batch.Full() {
+		if err := e.batch.Commit(); err != nil {
+			return nil, err
+		}
+	}
 	folder := e.open[len(e.open)-1]
 	switch {
 	case item.ends():
 		e.open = e.open[:len(e.open)-1]
-		return nil, folder.finish()
+		e.batch.AddDir(folder.files, folder.modTime)
+		return nil, nil
 	case n.err != nil && !unreadable(n.err):
 		return nil, n.err
 	case item.shard && n.err == nil && n.kind == kindShard:
@@ -246,7 +255,7 @@ func (e *extraction) create(ctx context.Context, parent *outputFolder, name stri
 		}
 	}
 	if refusal != nil {
-		e.problem(parent.pathOf(name), cause(refusal))
+		e.problem(parent.pathOf(name), outfile.Cause(refusal))
 	}
 	return nil, nil
 }
@@ -255,12 +264,12 @@ func (e *extraction) createFile(ctx context.Context, parent *outputFolder, name 
 	path := parent.pathOf(name)
 	file, err := parent.file(name, n, e.Overwrite)
 	if err != nil {
-		e.problem(path, cause(err))
+		e.problem(path, outfile.Cause(err))
 		return nil
 	}
-	file.progress = e.Progress
+	out := &outputFile{file: file, progress: e.Progress}
 	reported := map[cid.Cid]bool{}
-	err = copyFile(ctx, e.store, n, file, func(offset, size int64, err error) error {
+	err = copyFile(ctx, e.store, n, out, func(offset, size int64, err error) error {
 		block, _ := errors.AsType[*BlockError](err)
 		if !unreadable(err) {
 			return err
@@ -269,24 +278,28 @@ func (e *extraction) createFile(ctx context.Context, parent *outputFolder, name 
 			reported[block.CID] = true
 			e.problem(path, fmt.Errorf("%d bytes are lost at byte %d: %w", size, offset, err))
 		}
-		return file.skip(size)
+		out.skip(size)
+		return nil
 	})
-	if err = file.close(err); err != nil {
-		return fmt.Errorf("%s: %w", path, cause(err))
+	allGaps := out.hasGaps && out.written == 0
+	if err == nil && out.hasGaps && !allGaps {
+		err = file.Truncate(n.size)
 	}
-	if err := file.publish(); err != nil {
-		e.problem(parent.pathOf(file.finalName()), cause(err))
+	if err != nil {
+		file.Discard()
+		return fmt.Errorf("%s: %w", path, outfile.Cause(err))
+	} else if allGaps {
+		file.Discard()
+		return nil
 	}
+	replace := e.Overwrite
+	if out.hasGaps {
+		name += partialSuffix
+		replace = replace && !parent.names[name]
+	}
+	if !n.modTime.IsZero() {
+		file.SetTime(n.modTime)
+	}
+	e.batch.Add(file, out.written, name, replace, func(err error) { e.problem(parent.pathOf(name), outfile.Cause(err)) })
 	return nil
-}
-
-// cause drops the path from a file system's error: it is relative, or a temporary name.
-func cause(err error) error {
-	switch err := err.(type) { //nolint:errorlint // the outermost only
-	case *fs.PathError:
-		return err.Err
-	case *os.LinkError:
-		return err.Err
-	}
-	return err
 }

@@ -2,15 +2,15 @@ package dag
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/caslfs/flatfs/internal/outfile"
 )
 
 // partialSuffix keeps a file that has gaps from passing for the original.
@@ -25,7 +25,8 @@ var (
 // follow no link, and os.Root would hold them inside it even if they did.
 type outputFolder struct {
 	root    *os.Root
-	path    string // for messages
+	files   *outfile.Dir // which closes root
+	path    string       // for messages
 	modTime time.Time
 	names   map[string]bool
 }
@@ -35,7 +36,7 @@ func openOutputFolder(path string) (*outputFolder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &outputFolder{root: root, path: path, names: map[string]bool{}}, nil
+	return &outputFolder{root: root, files: outfile.NewDir(root, nil), path: path, names: map[string]bool{}}, nil
 }
 
 func (f *outputFolder) pathOf(name string) string { return filepath.Join(f.path, name) }
@@ -50,18 +51,6 @@ func (f *outputFolder) claim(name string) error {
 	}
 	f.names[name] = true
 	return nil
-}
-
-func (f *outputFolder) finish() error {
-	f.setTime(".", f.modTime)
-	return f.root.Close()
-}
-
-// setTime ignores failure: the content matters, and some file systems keep no times.
-func (f *outputFolder) setTime(name string, modTime time.Time) {
-	if !modTime.IsZero() {
-		_ = f.root.Chtimes(name, time.Time{}, modTime)
-	}
 }
 
 func (f *outputFolder) isLink(name string) bool {
@@ -95,110 +84,68 @@ func (f *outputFolder) folder(name string, n node, overwrite bool) (*outputFolde
 	if err != nil {
 		return nil, err
 	}
-	return &outputFolder{root: root, path: f.pathOf(name), modTime: n.modTime, names: map[string]bool{}}, nil
+	return &outputFolder{root: root, files: outfile.NewDir(root, f.files), path: f.pathOf(name), modTime: n.modTime, names: map[string]bool{}}, nil
 }
 
-// createAs runs create, which must refuse a name that is taken, on the name or,
-// to overwrite, on a temporary one. So what is there stays until its successor is whole.
-func (f *outputFolder) createAs(name string, overwrite bool, create func(name string) error) (used string, err error) {
-	switch err := create(name); {
-	case !errors.Is(err, fs.ErrExist):
-		return name, err
-	case f.isFolder(name):
-		return "", errFolderInTheWay
-	case !overwrite:
-		return "", err
-	}
-	used = ".casl-" + rand.Text()
-	return used, create(used)
-}
-
-func (f *outputFolder) rename(from, to string) error {
-	if from == to {
+// checkFree says why a file or link cannot have the name.
+func (f *outputFolder) checkFree(name string, overwrite bool) error {
+	switch info, err := f.root.Lstat(name); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errFolderInTheWay
+	case !overwrite:
+		return fs.ErrExist
 	}
-	err := f.root.Rename(from, to)
+	return nil
+}
+
+// symlink keeps what is there until its successor is made.
+func (f *outputFolder) symlink(name, target string, overwrite bool) error {
+	if err := f.root.Symlink(target, name); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	temp := outfile.TempName()
+	err := f.checkFree(name, overwrite)
+	if err == nil {
+		err = f.root.Symlink(target, temp)
+	}
 	if err != nil {
-		_ = f.root.Remove(from)
+		return err
+	}
+	if err = f.root.Rename(temp, name); err != nil {
+		_ = f.root.Remove(temp)
 	}
 	return err
 }
 
-func (f *outputFolder) symlink(name, target string, overwrite bool) error {
-	used, err := f.createAs(name, overwrite, func(name string) error { return f.root.Symlink(target, name) })
-	if err != nil {
-		return err
-	}
-	return f.rename(used, name)
-}
-
 // outputFile is a file being extracted.
 type outputFile struct {
-	file       *os.File
-	folder     *outputFolder
-	name, used string
-	overwrite  bool
-	modTime    time.Time
-	progress   Progress
-	size       int64
-	written    int64
-	hasGaps    bool
+	file     *outfile.File
+	progress Progress
+	// offset counts written bytes and gaps.
+	offset, written int64
+	hasGaps         bool
 }
 
-func (f *outputFolder) file(name string, n node, overwrite bool) (out *outputFile, err error) {
-	out = &outputFile{folder: f, name: name, overwrite: overwrite, modTime: n.modTime, size: n.size}
-	out.used, err = f.createAs(name, overwrite, func(name string) (err error) {
-		out.file, err = f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(n.mode, 0o666))
-		return err
-	})
-	return out, err
+func (f *outputFolder) file(name string, n node, overwrite bool) (*outfile.File, error) {
+	if err := f.checkFree(name, overwrite); err != nil {
+		return nil, err
+	}
+	return f.files.Create(cmp.Or(n.mode, 0o666))
 }
 
 func (f *outputFile) Write(data []byte) (int, error) {
-	n, err := f.file.Write(data)
+	n, err := f.file.WriteAt(data, f.offset)
+	f.offset += int64(n)
 	f.written += int64(n)
 	f.progress.add(int64(n))
 	return n, err
 }
 
-func (f *outputFile) skip(size int64) error {
+func (f *outputFile) skip(size int64) {
 	f.hasGaps = true
-	_, err := f.file.Seek(size, io.SeekCurrent)
-	return err
-}
-
-// close removes the file if writing it failed.
-func (f *outputFile) close(failure error) error {
-	if failure == nil && f.hasGaps {
-		failure = f.file.Truncate(f.size)
-	}
-	if failure == nil && f.used != f.name { // it replaces a file, and a power cut could leave neither
-		failure = f.file.Sync()
-	}
-	if failure = cmp.Or(failure, f.file.Close()); failure != nil {
-		_ = f.folder.root.Remove(f.used)
-	}
-	return failure
-}
-
-func (f *outputFile) finalName() string {
-	if f.hasGaps {
-		return f.name + partialSuffix
-	}
-	return f.name
-}
-
-// publish gives the closed file its final name, or removes it if it is all gaps.
-func (f *outputFile) publish() error {
-	root := f.folder.root
-	if f.hasGaps && f.written == 0 {
-		return root.Remove(f.used)
-	}
-	if f.hasGaps && (!f.overwrite || f.folder.names[f.finalName()]) {
-		if _, err := root.Lstat(f.finalName()); err == nil {
-			return cmp.Or(root.Remove(f.used), fs.ErrExist)
-		}
-	}
-	f.folder.setTime(f.used, f.modTime)
-	return f.folder.rename(f.used, f.finalName())
+	f.offset += size
 }

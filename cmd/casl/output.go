@@ -1,19 +1,16 @@
 package main
 
 import (
-	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/mattn/go-isatty"
 
 	"github.com/caslfs/flatfs/internal/display"
+	"github.com/caslfs/flatfs/internal/outfile"
 )
 
 // warn writes a message to stderr. It is safe for concurrent use.
@@ -44,37 +41,10 @@ func isTerminal(stream any) bool {
 }
 
 // writeOutput runs write on stdout if path is "" or "-". Otherwise the file
-// appears, or is replaced, only once it is complete.
+// appears, or is replaced, only once it is complete and durable.
 func (a *app) writeOutput(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(a.stdout)
 	}
-	mode, replaces := fs.FileMode(0o666), false
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a device or a pipe
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(write(file), file.Close())
-	} else if err == nil {
-		mode, replaces = info.Mode().Perm(), true
-		if path, err = filepath.EvalSymlinks(path); err != nil {
-			return err
-		}
-	}
-	temp := filepath.Join(filepath.Dir(path), ".casl-"+rand.Text())
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return fmt.Errorf("create %s: %w", path, errors.Unwrap(err))
-	}
-	if err = write(file); err == nil && replaces { // or a power cut could leave neither file
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(temp, path)
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-	}
-	return err
+	return outfile.Write(path, write)
 }
