@@ -15,6 +15,7 @@ import (
 	"os"
 
 	casl "github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/kubohook"
 )
 
 // The errors of go-ds-flatfs. Package casl has more, such as [casl.ErrCorrupt].
@@ -46,9 +47,9 @@ type Datastore struct {
 func Create(path string, shard *ShardIdV1) error { return casl.Create(path, shard) }
 
 // Open opens a store. With sync each write is durable when it returns; without,
-// after Sync, Close or about a second.
+// after Sync, Close or about a second. It refuses a Kubo that lacks the plugin ds-casl.
 func Open(path string, sync bool) (*Datastore, error) {
-	store, err := casl.OpenStore(context.Background(), path, casl.Options{Sync: sync, DescriptorWait: descriptorWait()})
+	store, err := kubohook.OpenStore(context.Background(), path, casl.Options{Sync: sync, DescriptorWait: descriptorWait()})
 	if err != nil {
 		return nil, err
 	}

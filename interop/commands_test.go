@@ -88,7 +88,7 @@ func TestStockToOursAndBack(t *testing.T) {
 	if settings() != before {
 		t.Error("our build changed the config or datastore_spec")
 	}
-	stockEntry := regexp.MustCompile(`^([A-Z2-7]{2}|SHARDING|_README|diskUsage\.cache|\.temp)$`)
+	stockEntry := regexp.MustCompile(`^([A-Z2-7]{2}|SHARDING|_README|diskUsage\.cache|\.temp|\.caslfs)$`)
 	entries, err := os.ReadDir(stock.Blocks())
 	must(t, err)
 	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return !stockEntry.MatchString(e.Name()) }); i >= 0 {

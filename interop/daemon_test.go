@@ -39,10 +39,27 @@ func TestGateway(t *testing.T) {
 			t.Errorf("a range: %d wrong bytes", len(body))
 		}
 
-		leaf := strings.Fields(d.Run("refs", root))[0]
+		leaves := children(d.Repo, root)
+		leaf := leaves[0]
 		flipBit(t, d.Repo, leaf)
-		if status, body := d.fetch(t, http.MethodGet, leaf+"?format=raw", http.Header{}); status < 500 || !bytes.Contains(body, []byte("corrupt")) {
-			t.Errorf("a damaged block: status %d, %.200q", status, body)
+		status, body := d.fetch(t, http.MethodGet, leaf+"?format=raw", http.Header{})
+		if status < 500 || !bytes.Contains(body, []byte("corrupt")) || bytes.Contains(body, []byte(d.Path)) {
+			t.Errorf("a damaged block: status %d, %.300q", status, body)
+		}
+
+		// Boxo drops the error of a leaf that it reads ahead.
+		leaf = leaves[5]
+		flipBit(t, d.Repo, leaf)
+		wantFailure(d.Repo, "", "cat", "--offset=5000", root)
+		if logged, err := os.ReadFile(d.logPath); err != nil || !bytes.Contains(logged, []byte(leaf+": block is corrupt: "+blockFile(t, d.Repo, leaf))) {
+			t.Errorf("the log does not name the block and its file: %v\n%s", err, logged)
+		}
+
+		file := blockFile(t, d.Repo, leaf)
+		must(t, os.Remove(file))
+		must(t, os.Symlink(filepath.Base(file), file))
+		if status, body := d.fetch(t, http.MethodGet, leaf+"?format=raw", http.Header{}); status < 500 || bytes.Contains(body, []byte(d.Path)) {
+			t.Errorf("an unreadable block: status %d, %.300q", status, body)
 		}
 	})
 }

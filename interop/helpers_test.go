@@ -2,6 +2,7 @@ package interop
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"math/rand/v2"
 	"os"
@@ -89,6 +90,40 @@ func flipBit(t *testing.T, r kubotest.Repo, block string) {
 	must(t, os.WriteFile(path, data, 0))
 }
 
+// damage harms a block, and returns the step that puts its file back.
+func damage(t *testing.T, r kubotest.Repo, block string, harm func(*testing.T, kubotest.Repo, string)) (restore func()) {
+	t.Helper()
+	path := blockFile(t, r, block)
+	healthy, err := os.ReadFile(path)
+	must(t, err)
+	harm(t, r, block)
+	return func() { must(t, os.WriteFile(path, healthy, 0o600)) }
+}
+
+func children(r kubotest.Repo, block string) []string { return strings.Fields(r.Run("refs", block)) }
+
+// endOfFirstBlock is the length of a CARv1's header and first section.
+func endOfFirstBlock(t *testing.T, car []byte) (end int) {
+	t.Helper()
+	for range 2 {
+		length, n := binary.Uvarint(car[end:])
+		if n <= 0 {
+			t.Fatal("not a CAR")
+		}
+		end += n + int(length)
+	}
+	return end
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
+}
+
 // editConfig changes the config file by hand, as `ipfs config` opens the datastore.
 func editConfig(t *testing.T, r kubotest.Repo, edit func(datastore, blocks map[string]any)) {
 	t.Helper()
@@ -125,6 +160,7 @@ type daemon struct {
 	kubotest.Repo
 	process *exec.Cmd
 	exited  chan struct{}
+	logPath string
 }
 
 func startDaemon(t *testing.T, r kubotest.Repo, flags ...string) *daemon {
@@ -133,7 +169,7 @@ func startDaemon(t *testing.T, r kubotest.Repo, flags ...string) *daemon {
 	logFile, err := os.Create(logPath)
 	must(t, err)
 	defer logFile.Close()
-	d := &daemon{r, r.Command(append([]string{"daemon", "--routing=none"}, flags...)...), make(chan struct{})}
+	d := &daemon{r, r.Command(append([]string{"daemon", "--routing=none"}, flags...)...), make(chan struct{}), logPath}
 	d.process.Stdout, d.process.Stderr = logFile, logFile
 	must(t, d.process.Start())
 	go func() {

@@ -1,23 +1,36 @@
-// Package plugin adds three things to a build of Kubo:
+// Package plugin adds the datastore type "casl" to a build of Kubo, with the init
+// profile of that name. It also fits Kubo to a store that reports damage, for the
+// types "casl" and "flatfs" alike:
 //
-//   - the datastore type "casl", and the init profile of that name;
-//   - a flush of the blocks before any pin is recorded;
-//   - a guard that keeps Kubo's caches from hiding a damaged block.
+//   - a call that changes pins takes effect whole or not at all (pins.go);
+//   - blocks are durable before a record names their root (pins.go, roots.go);
+//   - GC keeps what lay below a lost block, and passes a damaged leaf (gc.go, parents.go);
+//   - an MFS entry that cannot be read is not replaced (mfs.go);
+//   - `repo verify` deletes only what is damaged (verify.go);
+//   - failures are logged, and a short listing fails its command (report.go, listing.go).
 //
-// The last two also serve the type "flatfs". To build it in:
+// To build it in:
 //
 //	func init() { loader.Preload(plugin.Plugins...) }
 package plugin
 
 import (
 	"fmt"
+	"sync"
 
+	cmds "github.com/ipfs/go-ipfs-cmds"
+	logging "github.com/ipfs/go-log/v2"
 	"github.com/ipfs/kubo/config"
 	"github.com/ipfs/kubo/core"
+	"github.com/ipfs/kubo/core/commands"
 	kubo "github.com/ipfs/kubo/plugin"
 	"github.com/ipfs/kubo/repo/fsrepo"
 	"go.uber.org/fx"
+
+	"github.com/caslfs/flatfs/kubohook"
 )
+
+var log = logging.Logger("caslfs")
 
 const (
 	typeName      = "casl"
@@ -43,13 +56,47 @@ func (p caslPlugin) Init(env *kubo.Environment) error {
 		return fmt.Errorf("the settings in Plugins.Plugins.%s.Config belong in Datastore.Spec", p.Name())
 	}
 	config.Profiles[typeName] = initProfile(env.Repo)
-	return nil
+	kubohook.Register(noteStore)
+	return wrapCommands()
 }
+
+// Help is printed before any plugin's Init.
+func init() { commands.RepoCmd.Subcommands["verify"].Helptext.ShortDescription = verifyHelp }
+
+// wrapCommands changes Kubo's command tree, which a process has one of.
+var wrapCommands = sync.OnceValue(func() error {
+	for _, wrapper := range []struct {
+		path []string
+		wrap func(cmds.Function) cmds.Function
+	}{
+		{[]string{"add"}, checkToFiles},
+		{[]string{"files", "chroot"}, flushBeforeChroot},
+		{[]string{"files", "cp"}, checkSourceAndDestination},
+		{[]string{"files", "mkdir"}, checkTarget},
+		{[]string{"files", "mv"}, checkSourceAndDestination},
+		{[]string{"files", "write"}, checkTarget},
+		{[]string{"refs", "local"}, failIfListingIsShort},
+		{[]string{"repo", "gc"}, failIfListingIsShort},
+		{[]string{"repo", "stat"}, failIfListingIsShort},
+		{[]string{"repo", "verify"}, replaceVerify},
+	} {
+		command, err := commands.Root.Get(wrapper.path)
+		if err != nil {
+			return fmt.Errorf("this version of Kubo does not fit the plugin: %w", err)
+		}
+		command.Run = wrapper.wrap(command.Run)
+	}
+	return nil
+})
 
 func (caslPlugin) DatastoreTypeName() string { return typeName }
 
 func (caslPlugin) DatastoreConfigParser() fsrepo.ConfigFromMap { return parseSettings }
 
 func (caslPlugin) Options(info core.FXNodeInfo) ([]fx.Option, error) {
-	return append(info.FXOptions, fx.Decorate(durablePinner, guardBlocks)), nil
+	return append(info.FXOptions,
+		fx.Decorate(newAtomicPinner, baseBlocks, newGCBlocks, wrapRepo),
+		fx.Provide(parentsOf),
+		fx.Invoke(claimStore),
+	), nil
 }

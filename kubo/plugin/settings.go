@@ -150,6 +150,7 @@ func (s *settings) Create(repoPath string) (repo.Datastore, error) {
 	if err != nil {
 		return nil, err
 	}
+	noteStore(place.Blocks, store)
 	return store.Datastore(), nil
 }
 
