@@ -12,6 +12,8 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/owner"
 	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
@@ -96,7 +98,11 @@ func (j *job) copyAll(ctx context.Context) error {
 func (j *job) checkTarget(ctx context.Context) (flatfs.Detection, error) {
 	present, err := flatfs.Detect(ctx, j.target)
 	switch place := j.target.Location(""); {
-	case err != nil || present.Empty:
+	case err != nil:
+	case present.Empty:
+		// Whoever needs the source's blocks may be about to use the copy.
+		kind, _ := kuborepo.Owner(ctx, j.source)
+		err = owner.Begin(ctx, j.target, kind)
 	case present.Layout.Format == "":
 		err = fmt.Errorf("%s holds other files; the destination must be empty, or a store", place)
 	case !present.Layout.Equal(j.To):

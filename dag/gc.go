@@ -30,12 +30,11 @@ const (
 	wholeSecondLag = 2 * time.Second
 )
 
-var (
-	// ErrNoRoots reports an empty list of roots.
-	ErrNoRoots = errors.New("no roots were given")
-	// ErrKuboRepo reports a store whose pins [Collect] cannot see.
-	ErrKuboRepo = errors.New("the store belongs to a Kubo repo, whose pins cannot be seen from here; use `ipfs repo gc`")
-)
+// maxRecentPasses bounds the search for recent blocks in a store that is never at rest.
+const maxRecentPasses = 3
+
+// ErrNoRoots reports an empty list of roots.
+var ErrNoRoots = errors.New("no roots were given")
 
 // CollectOptions configures [Collect]. The zero value only reports.
 type CollectOptions struct {
@@ -68,29 +67,28 @@ type Collected struct {
 
 // Collect finds the blocks that the roots do not reach and, if asked, deletes
 // them. Blocks are matched by multihash. It fails with a [*BlockError], before it
-// deletes anything, if a root is absent or a reachable block's links cannot be read.
+// deletes anything, if a root is absent or keeps no block, or if the links of a
+// reachable or recent block cannot be read.
 //
-// It refuses the folder of a Kubo repo, but cannot know that Kubo uses a remote store.
+// It deletes only from a store that is casl's own, and otherwise fails with
+// [ErrNotAdopted]. Kubo's store is [ErrKuboRepo], even for a report.
 //
 // Others may use the store meanwhile, and a block that they put is never lost.
-// An old block that they only link to, without putting it again, may be.
+// Neither is an old block that they only link to, unless the link comes as the
+// sweep begins or runs. If one is deleted then, Collect ends with a [*BlockError].
 func Collect(ctx context.Context, store *flatfs.Store, roots []cid.Cid, opts CollectOptions) (Collected, error) {
-	c := &collector{store: store, CollectOptions: opts, live: newBlockSet(), recent: newBlockSet()}
+	c := &collector{store: store, CollectOptions: opts, deleted: newBlockSet()}
 	if err := c.check(ctx, roots); err != nil {
 		return Collected{}, err
 	}
 	c.cutoff = time.Now().Add(-cmp.Or(opts.Grace, DefaultGrace))
 	time.Sleep(time.Until(c.cutoff.Add(clockTick))) // from here on, no put looks old
-	err := c.markLive(ctx, roots)
-	if err == nil {
-		err = c.markRecent(ctx)
-	}
-	if err != nil {
+	if err := c.mark(ctx, roots); err != nil {
 		return Collected{}, fmt.Errorf("cannot tell what is in use, so nothing was deleted: %w", err)
 	}
-	err = eachFile(ctx, store, func(file flatfs.BlockInfo) error { return c.sweep(ctx, file) })
+	err := inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error { return c.sweepGroup(ctx, files) })
 	if err == nil && opts.Delete {
-		err = store.Sync(ctx)
+		err = cmp.Or(store.Sync(ctx), c.checkLateParents(ctx))
 	}
 	return c.result, err
 }
@@ -100,21 +98,21 @@ type collector struct {
 	store        *flatfs.Store
 	expirer      backend.Expirer
 	cutoff       time.Time
-	live, recent *blockSet
+	live, recent *marker
 
-	mu     sync.Mutex
-	result Collected
+	// missed are the blocks that were marked only after they had been deleted.
+	missed []cid.Cid
+
+	mu      sync.Mutex
+	result  Collected
+	deleted *blockSet
 }
 
 func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
-	b := c.store.Backend()
-	if !b.Traits().Remote {
-		if repo, err := kuborepo.Find(b.Location("")); err != nil {
-			return err
-		} else if repo != nil {
-			return fmt.Errorf("%s: %w", repo.Root, ErrKuboRepo)
-		}
+	if err := c.checkOwner(ctx); err != nil {
+		return err
 	}
+	b := c.store.Backend()
 	c.expirer, _ = b.(backend.Expirer)
 	switch {
 	case len(roots) == 0:
@@ -132,60 +130,96 @@ func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
 	return nil
 }
 
-func (c *collector) markLive(ctx context.Context, roots []cid.Cid) error {
-	// Listings of FlatFS call every block raw, so a raw root may well have children.
-	guessed := make([][]cid.Cid, len(roots))
-	err := parallel.Each(len(roots), parallelism(c.store), func(i int) error {
-		if _, ok := inlined(roots[i]); ok || !linkless(roots[i].Type()) {
-			return ctx.Err()
-		}
+func (c *collector) checkOwner(ctx context.Context) error {
+	if c.Delete {
+		return requireOwn(ctx, c.store.Backend())
+	}
+	_, err := kuborepo.Owner(ctx, c.store.Backend())
+	return err
+}
+
+func (c *collector) mark(ctx context.Context, roots []cid.Cid) error {
+	atRisk := sync.OnceValues(func() (*digestIndex, error) {
+		return indexDigests(c.store.Files(ctx), func(file flatfs.BlockInfo) bool {
+			return !c.isRecent(file) && !c.live.keeps(file.CID)
+		})
+	})
+	// A store may hold nothing but large blobs that are all roots, and each run must not read them all.
+	c.live = &marker{store: c.store, marked: c.noteMarked, atRisk: atRisk, skipsBlobs: true, linked: newBlockSet(), examined: newBlockSet()}
+	c.recent = &marker{store: c.store, marked: c.noteMarked, atRisk: atRisk, lenient: true, linked: newBlockSet(), examined: newBlockSet()}
+	if err := c.markLive(ctx, roots); err != nil {
+		return err
+	}
+	// Reading recent blocks takes long, and more may have been put meanwhile.
+	for pass, again := 0, true; again && pass < maxRecentPasses; pass++ {
 		var err error
-		guessed[i], err = c.guessLinks(ctx, roots[i])
-		return cmp.Or(ctx.Err(), blockError(roots[i], err))
-	})
-	if err != nil {
-		return err
-	}
-	return walk(ctx, c.store, c.live, slices.Concat(roots, slices.Concat(guessed...)), parallelism(c.store), func(_ cid.Cid, err error) error {
-		c.Progress.add(1)
-		return err
-	})
-}
-
-// guessLinks returns the links in a root's bytes. It errs towards keeping: with
-// one of them missing, the walk refuses.
-func (c *collector) guessLinks(ctx context.Context, root cid.Cid) ([]cid.Cid, error) {
-	file, err := c.store.Stat(ctx, root)
-	if err != nil {
-		return nil, err
-	}
-	_, block := identify(ctx, c.store, file)
-	return block.links, block.err
-}
-
-// markRecent keeps whole the DAGs that are too new to be among the roots. They
-// may be half-written, so damage in them is no reason to stop.
-func (c *collector) markRecent(ctx context.Context) error {
-	return inGroups(c.store.Files(ctx), func(files []flatfs.BlockInfo) error {
-		files = slices.DeleteFunc(files, func(file flatfs.BlockInfo) bool {
-			walked := c.live.has(file.CID) || file.CID.Type() == cid.Raw && c.live.hasHash(file.CID)
-			return walked || file.ModTime.Before(c.cutoffFor(file))
-		})
-		children := make([][]cid.Cid, len(files))
-		err := parallel.Each(len(files), parallelism(c.store), func(i int) error {
-			_, block := identify(ctx, c.store, files[i])
-			children[i] = block.links
-			c.Progress.add(1)
-			return cmp.Or(ctx.Err(), ignoreDamage(files[i].CID, block.err))
-		})
-		if err != nil {
+		if again, err = c.markAllRecent(ctx); err != nil {
 			return err
 		}
-		for _, file := range files {
-			c.recent.add(file.CID)
-		}
-		return walk(ctx, c.store, c.recent, slices.Concat(children...), parallelism(c.store), ignoreDamage)
+	}
+	return aboutRecent(c.recent.checkDamage())
+}
+
+func (c *collector) noteMarked(block cid.Cid) {
+	c.Progress.add(1)
+	if c.result.Garbage.Blocks > 0 && c.deleted.hasHash(block) {
+		c.missed = append(c.missed, block)
+	}
+}
+
+func (c *collector) markLive(ctx context.Context, roots []cid.Cid) error {
+	err := parallel.Each(len(roots), parallelism(c.store), func(i int) error {
+		return cmp.Or(ctx.Err(), checkRoot(ctx, c.store, roots[i]))
 	})
+	if errors.Is(err, ErrEmptyRoot) {
+		return fmt.Errorf("%w; leave it out, and if it came from a CAR, `casl roots` finds the real ones", err)
+	} else if err != nil {
+		return err
+	}
+	if err := c.live.follow(ctx, slices.DeleteFunc(slices.Clone(roots), isRaw)); err != nil {
+		return err
+	}
+	if err := c.live.mark(ctx, slices.DeleteFunc(slices.Clone(roots), func(root cid.Cid) bool { return !isRaw(root) })); err != nil {
+		return err
+	}
+	return c.live.checkDamage()
+}
+
+func (c *collector) markAllRecent(ctx context.Context) (found bool, err error) {
+	err = inGroups(c.store.Files(ctx), func(files []flatfs.BlockInfo) error {
+		some, err := c.markRecent(ctx, files)
+		found = found || some
+		return err
+	})
+	return found, err
+}
+
+// markRecent keeps whole the DAGs that are too new to be among the roots, and
+// says whether any of the files had not been marked before.
+func (c *collector) markRecent(ctx context.Context, files []flatfs.BlockInfo) (found bool, err error) {
+	var blocks []cid.Cid
+	for _, file := range files {
+		if !c.isRecent(file) {
+			continue
+		}
+		live := c.live.linked.has(file.CID) || isRaw(file.CID) && c.live.keeps(file.CID)
+		if !live && !c.recent.examined.has(file.CID) {
+			blocks = append(blocks, file.CID)
+		}
+	}
+	return len(blocks) > 0, aboutRecent(c.recent.mark(ctx, blocks))
+}
+
+// aboutRecent says why a block that no root reaches stops the collection.
+func aboutRecent(err error) error {
+	if !IsDamage(err) {
+		return err
+	}
+	return fmt.Errorf("%w\nthe grace period keeps this block and all that it links to; wait until that ends, or repair or remove the block", err)
+}
+
+func (c *collector) isRecent(file flatfs.BlockInfo) bool {
+	return !file.ModTime.Before(c.cutoffFor(file))
 }
 
 func (c *collector) cutoffFor(file flatfs.BlockInfo) time.Time {
@@ -195,16 +229,33 @@ func (c *collector) cutoffFor(file flatfs.BlockInfo) time.Time {
 	return c.cutoff
 }
 
+// sweepGroup first looks again at what may have changed: a node may have claimed
+// the store, and a parent may have been put.
+func (c *collector) sweepGroup(ctx context.Context, files []flatfs.BlockInfo) error {
+	if err := c.checkOwner(ctx); err != nil {
+		return err
+	}
+	if _, err := c.markRecent(ctx, files); err != nil {
+		return err
+	}
+	return parallel.Apart(len(files), parallelism(c.store), func(i int) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return c.sweep(ctx, files[i])
+	})
+}
+
 func (c *collector) sweep(ctx context.Context, file flatfs.BlockInfo) error {
 	c.Progress.add(1)
 	tally := &c.result.Garbage
-	switch cutoff := c.cutoffFor(file); {
-	case c.live.hasHash(file.CID):
+	switch {
+	case c.live.keeps(file.CID):
 		tally = &c.result.Live
-	case c.recent.hasHash(file.CID) || !file.ModTime.Before(cutoff):
+	case c.recent.keeps(file.CID) || c.isRecent(file):
 		tally = &c.result.Recent
 	case c.Delete:
-		if removed, err := c.expirer.Expire(ctx, file.Path, cutoff); err != nil {
+		if removed, err := c.expirer.Expire(ctx, file.Path, c.cutoffFor(file)); err != nil {
 			return err
 		} else if !removed { // put again since it was listed
 			tally = &c.result.Recent
@@ -214,8 +265,28 @@ func (c *collector) sweep(ctx context.Context, file flatfs.BlockInfo) error {
 	defer c.mu.Unlock()
 	tally.Blocks++
 	tally.Bytes += file.Size
+	if tally == &c.result.Garbage && c.Delete {
+		c.deleted.add(file.CID)
+	}
 	if tally == &c.result.Garbage && c.Garbage != nil {
 		return c.Garbage(file)
+	}
+	return nil
+}
+
+// checkLateParents fails if a block that was put during the sweep links to one
+// that the sweep deleted. Nothing can prevent that, as the put may come second.
+func (c *collector) checkLateParents(ctx context.Context) error {
+	if c.result.Garbage.Blocks == 0 {
+		return nil
+	}
+	if _, err := c.markAllRecent(ctx); err != nil {
+		return fmt.Errorf("the garbage is deleted, but what was put meanwhile could not be checked: %w", err)
+	}
+	for _, block := range c.missed {
+		if _, err := c.store.Stat(ctx, block); err != nil {
+			return fmt.Errorf("a block that was put meanwhile links to garbage that is now deleted; put its DAG again: %w", blockError(block, err))
+		}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,7 +19,12 @@ import (
 
 // Imported is what a CAR held.
 type Imported struct {
+	// Roots are those in the header, less Placeholders. In place of those come
+	// the blocks that nothing in the CAR links to.
 	Roots []cid.Cid
+	// Placeholders are the header's roots that keep no block, such as bafkqaaa,
+	// if the CAR has blocks that the others do not keep.
+	Placeholders []cid.Cid
 	// Blocks and Bytes count what was stored, repeats included.
 	Blocks, Bytes int64
 	// Unverified counts the blocks whose hash function cannot be computed here.
@@ -33,7 +39,7 @@ type Imported struct {
 // they are durable. Identity blocks are checked and not stored. If the CAR is cut
 // short or damaged it fails with a [*CARError]; the blocks before that are stored.
 func Import(ctx context.Context, store *flatfs.Store, car *CARReader) (Imported, error) {
-	im := &importer{writer: newWriter(ctx, store), seen: newBlockSet()}
+	im := &importer{writer: newWriter(ctx, store), seen: newBlockSet(), lists: slices.ContainsFunc(car.Roots, isInlined)}
 	defer im.close()
 	im.group.SetLimit(hashers())
 	im.readAll(ctx, car)
@@ -48,7 +54,12 @@ func Import(ctx context.Context, store *flatfs.Store, car *CARReader) (Imported,
 	if failure := im.firstFailure.Load(); failure != nil {
 		return result, failure
 	}
-	err := Walk(ctx, store, car.Roots, parallelism(store), func(c cid.Cid, err error) error {
+	if im.lists {
+		if err := result.replacePlaceholders(ctx, store, im.listed); err != nil {
+			return result, err
+		}
+	}
+	err := Walk(ctx, store, result.Roots, parallelism(store), func(c cid.Cid, err error) error {
 		if err == nil && linkless(c.Type()) && !im.seen.hasHash(c) {
 			_, err = store.Size(ctx, c)
 		}
@@ -75,6 +86,9 @@ type importer struct {
 	*writer
 	group errgroup.Group
 	seen  *blockSet
+	// listed has every block, if lists says that a root may be a placeholder.
+	lists  bool
+	listed []cid.Cid
 
 	stored, storedBytes, unverified atomic.Int64
 	firstFailure                    atomic.Pointer[CARError]
@@ -119,7 +133,9 @@ func (im *importer) readAll(ctx context.Context, car *CARReader) {
 			im.fail(block, err)
 			return
 		}
-		im.seen.add(block.CID)
+		if im.seen.add(block.CID) && im.lists {
+			im.listed = append(im.listed, block.CID)
+		}
 	}
 }
 

@@ -3,8 +3,12 @@ package dag
 import (
 	"bytes"
 	"context"
+	"io"
+	"strings"
 
 	"github.com/ipfs/go-cid"
+	"github.com/polydawn/refmt/cbor"
+	"github.com/polydawn/refmt/tok"
 
 	"github.com/caslfs/flatfs"
 )
@@ -24,14 +28,7 @@ func sniff(data []byte) (codec uint64, links []cid.Cid) {
 	if len(data) == 0 {
 		return cid.Raw, nil
 	}
-	switch first := data[0]; {
-	case first == 0x0a || first == 0x12: // the fields Data and Links
-		codec = cid.DagProtobuf
-	case first >= 0x80 && first < 0xc0 || first == 0xd8: // a list, a map or a tag
-		codec = cid.DagCBOR
-	case (first == '{' || first == '[') && bytes.Contains(data, []byte(`"/"`)):
-		codec = cid.DagJSON
-	default:
+	if codec = codecByFirstByte(data[0]); codec == cid.DagJSON && !bytes.Contains(data, []byte(`"/"`)) {
 		return cid.Raw, nil
 	}
 	links, err := Links(codec, data)
@@ -39,6 +36,41 @@ func sniff(data []byte) (codec uint64, links []cid.Cid) {
 		return codec, links
 	}
 	return cid.Raw, nil
+}
+
+func codecByFirstByte(first byte) uint64 {
+	switch {
+	case first == 0x0a || first == 0x12: // the fields Data and Links
+		return cid.DagProtobuf
+	case first >= 0x80 && first < 0xc0 || first == 0xd8: // a list, a map or a tag
+		return cid.DagCBOR
+	case first == '{' || first == '[':
+		return cid.DagJSON
+	}
+	return cid.Raw
+}
+
+// startsLikeNode reads the start of a block that is too large to sniff. It says
+// no only if the block is none of dag-pb, dag-cbor and dag-json.
+func startsLikeNode(r io.Reader) (bool, error) {
+	start := make([]byte, 4<<10)
+	if _, err := io.ReadFull(r, start); err != nil {
+		return false, err
+	}
+	if codecByFirstByte(start[0]) != cid.DagCBOR {
+		text := bytes.TrimLeft(start, " \t\r\n") // which may come before JSON
+		return len(text) == 0 || codecByFirstByte(start[0]) != cid.Raw || codecByFirstByte(text[0]) == cid.DagJSON, nil
+	}
+	// A quarter of all blobs start with such a byte. Most then soon end, or are no CBOR.
+	rest := bytes.NewReader(start)
+	tokens := anyInteger{cbor.NewDecoder(cbor.DecodeOptions{CoerceUndefToNull: true, RejectIndefinite: true}, rest)}
+	for {
+		var token tok.Token
+		if done, err := tokens.Step(&token); done || err != nil {
+			// A string that is too long for the decoder is valid all the same.
+			return err != nil && (rest.Len() == 0 || strings.Contains(err.Error(), "oversized")), nil
+		}
+	}
 }
 
 // identify returns the likely CID of a listed block, and its links. A raw name

@@ -30,6 +30,8 @@ type app struct {
 	stderrLock sync.Mutex
 	// typing says that stdin is a terminal.
 	typing bool
+	// resolve finds a store and its Kubo repo, and gives up when the command is interrupted.
+	resolve func(text string) (location.Location, error)
 
 	store string
 	json  bool
@@ -39,11 +41,12 @@ type app struct {
 
 func newApp(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *app {
 	return &app{
-		stdin:  sync.OnceValue(func() io.Reader { return interruptible(ctx, stdin) }),
-		stdout: bufio.NewWriterSize(stdout, 64<<10),
-		stderr: stderr,
-		typing: isTerminal(stdin),
-		store:  cmp.Or(os.Getenv(storeVariable), defaultStore),
+		stdin:   sync.OnceValue(func() io.Reader { return interruptible(ctx, stdin) }),
+		stdout:  bufio.NewWriterSize(stdout, 64<<10),
+		stderr:  stderr,
+		typing:  isTerminal(stdin),
+		resolve: func(text string) (location.Location, error) { return location.Resolve(ctx, text) },
+		store:   cmp.Or(os.Getenv(storeVariable), defaultStore),
 	}
 }
 
@@ -56,11 +59,11 @@ var (
 	toAdd = flatfs.Options{Create: true, Sync: true}
 )
 
-func (a *app) location() (location.Location, error) { return location.Parse(a.store) }
+func (a *app) location() (location.Location, error) { return a.resolve(a.store) }
 
 // withStore runs use on the store that --store names, and then closes it.
 func (a *app) withStore(ctx context.Context, opts flatfs.Options, use func(*flatfs.Store) error) error {
-	place, err := a.location()
+	place, err := location.Parse(a.store) // a claim changes nothing here, and costs a request
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ names, and the rest are called raw. Every block is still found by any of its CID
 			}
 			target := source
 			if len(args) > 0 {
-				if target, err = location.Parse(args[0]); err != nil {
+				if target, err = a.resolve(args[0]); err != nil {
 					return err
 				}
 			}

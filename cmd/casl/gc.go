@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/dag"
+	"github.com/caslfs/flatfs/internal/location"
 )
 
 func (a *app) gcCommand() *cobra.Command {
@@ -27,9 +29,11 @@ func (a *app) gcCommand() *cobra.Command {
 		Long: `Report the blocks that the roots do not reach, and with --delete, delete them.
 Blocks put within the grace period stay, with all that they link to.
 
-Nothing is deleted if a root is absent, or if a reachable block that may have links
-is missing, damaged or of an unknown codec. A Kubo repo is refused, since its pins
-cannot be seen from here.`,
+Nothing is deleted if a root is absent or keeps no block, or if a block that is kept
+and may have links is missing, damaged or of an unknown codec.
+
+--delete needs a store that casl made, or that "casl init --adopt" has adopted. A
+Kubo repo's store is refused, since its pins cannot be seen from here.`,
 		Example: `  casl gc --roots keep.txt
   casl gc --roots keep.txt --grace 7d --delete`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -43,11 +47,8 @@ cannot be seen from here.`,
 			if opts.Grace, err = parseGrace(grace); err != nil {
 				return err
 			}
-			// Collect knows a repo by its folder, and so not one whose blocks are on S3.
-			if place, err := a.location(); err != nil {
+			if err := a.refuseRepo(); err != nil {
 				return err
-			} else if place.Repo != nil {
-				return fmt.Errorf("%s: %w", place.Repo.Root, dag.ErrKuboRepo)
 			}
 			if list {
 				opts.Garbage = a.printFile
@@ -75,6 +76,13 @@ cannot be seen from here.`,
 	command.Flags().StringArrayVar(&rootsFiles, "roots", nil, rootsFlagHelp)
 	command.Flags().BoolVarP(&list, "list", "l", false, "print each garbage block, and send the totals to stderr")
 	return a.reporting(command)
+}
+
+// refuseRepo fails if --store names a Kubo repo. Package dag sees only the store,
+// and a bucket that no node has claimed yet does not lead back to its repo.
+func (a *app) refuseRepo() error {
+	place, err := location.Parse(a.store)
+	return cmp.Or(err, place.Repo.Refusal())
 }
 
 var leadingDays = regexp.MustCompile(`^(\d{1,5})d`)

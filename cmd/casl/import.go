@@ -80,6 +80,9 @@ func (a *app) printImported(name string, imported dag.Imported) error {
 	if imported.Missing > 0 {
 		a.warn("%s: the CAR is partial, or was cut short; blocks that its roots need and the store lacks: %d", name, imported.Missing)
 	}
+	for _, root := range imported.Placeholders {
+		a.warn("%s: its root %.80s keeps no block, so the blocks that nothing in it links to are printed instead", name, root)
+	}
 	roots := make([]string, len(imported.Roots))
 	for i, root := range imported.Roots {
 		roots[i] = root.String()

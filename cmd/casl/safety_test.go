@@ -65,7 +65,7 @@ func TestConvertIntoAStoreRenewsAndHeals(t *testing.T) {
 	storetest.Must(t, os.Chtimes(source.line("path", old), time.Time{}, time.Now().AddDate(0, 0, -3)))
 	storetest.Must(t, os.WriteFile(target.line("path", target.put("hello")), []byte("jello"), 0o600))
 	source.ok("convert", "--to", "casl", target.store)
-	target.ok("gc", "--delete", "bafkqaaa")
+	target.ok("gc", "--delete", target.put("root"))
 	if got := target.ok("get", old, damaged); got != "oldhello" {
 		t.Errorf("got %q", got)
 	}

@@ -24,15 +24,18 @@ import (
 
 // The files of a repo that concern us.
 const (
-	SpecFile   = "datastore_spec"
-	ConfigFile = "config"
-	lockFile   = "repo.lock"
+	SpecFile    = "datastore_spec"
+	ConfigFile  = "config"
+	lockFile    = "repo.lock"
+	usualBlocks = "blocks"
 )
 
 var byteOrderMark = []byte("\ufeff")
 
 // ErrRunning reports a repo whose lock is held.
 var ErrRunning = errors.New("the repo is in use by Kubo; stop it first")
+
+var errOtherDatastore = errors.New("not flatfs or casl")
 
 // Repo is a Kubo repo.
 type Repo struct {
@@ -70,7 +73,7 @@ func Find(dir string) (*Repo, error) {
 			return repo, nil
 		}
 	}
-	if root := filepath.Dir(dir); filepath.Base(dir) == "blocks" && isDamagedRepo(root) {
+	if root := filepath.Dir(dir); filepath.Base(dir) == usualBlocks && isDamagedRepo(root) {
 		return &Repo{Root: root, Blocks: dir}, nil
 	}
 	return nil, nil
@@ -99,6 +102,10 @@ func isDamagedRepo(root string) bool {
 
 // SameStore says whether two paths or URLs lead to one place.
 func SameStore(a, b string) bool {
+	if InBucket(a) && InBucket(b) { // a config may spell the scheme and the end in other ways
+		place := func(url string) string { return strings.TrimRight(strings.TrimSpace(url)[len("s3:"):], "/") }
+		return place(a) == place(b)
+	}
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
 	return a == b || errA == nil && errB == nil && os.SameFile(first, second)
@@ -158,7 +165,7 @@ func read(root string) (*Repo, error) {
 		blocks = top.Mounts[i]
 	}
 	if blocks.Type != "flatfs" && blocks.Type != "casl" || blocks.Path == "" {
-		return nil, fmt.Errorf("the Kubo repo %s keeps its blocks in a datastore of type %.40q, not flatfs or casl", root, blocks.Type)
+		return nil, fmt.Errorf("the Kubo repo %s keeps its blocks in a datastore of type %.40q, %w", root, blocks.Type, errOtherDatastore)
 	}
 	if !filepath.IsAbs(blocks.Path) && !InBucket(blocks.Path) {
 		blocks.Path = filepath.Join(root, blocks.Path)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,6 +24,11 @@ type Location struct {
 	Repo *kuborepo.Repo
 	// InBucket says that Blocks is no folder.
 	InBucket bool
+
+	// otherRepo has claimed the store that Repo uses too, as a copy of a repo with linked blocks does.
+	otherRepo *kuborepo.Repo
+	// unknownRepo says why the store may belong to a repo though Repo is nil.
+	unknownRepo error
 }
 
 // Parse takes a store's folder, a Kubo repo or s3://bucket/prefix. None needs to exist.
@@ -114,13 +118,4 @@ func (l Location) explain(err error) error {
 		return fmt.Errorf("%s: %w", l.Blocks, err)
 	}
 	return err
-}
-
-// LockRepo keeps Kubo out while blocks are moved or deleted, since stock Kubo
-// ignores the store's own locks. Outside a repo it does nothing.
-func (l Location) LockRepo() (io.Closer, error) {
-	if l.Repo == nil {
-		return io.NopCloser(nil), nil
-	}
-	return l.Repo.Lock()
 }

@@ -1,0 +1,82 @@
+package kuborepo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/display"
+	"github.com/caslfs/flatfs/internal/owner"
+)
+
+// ErrKubos reports a store whose garbage only Kubo can tell.
+var ErrKubos = errors.New("the store belongs to a Kubo repo, whose pins cannot be seen from here; use `ipfs repo gc`")
+
+// Refusal is the answer to one who would collect or adopt the repo's store. It is nil for no repo.
+func (r *Repo) Refusal() error {
+	if r == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", r.Root, ErrKubos)
+}
+
+// StaleClaimError reports a claim whose repo is not on this machine, or uses
+// another store here. It matches [ErrKubos], as the repo may be elsewhere.
+type StaleClaimError struct {
+	Store, Repo string
+	// Copy says that the store is a directory, and the repo is here with a store of its own.
+	Copy bool
+}
+
+func (e *StaleClaimError) Error() string {
+	return fmt.Sprintf("%s is claimed by the Kubo repo %s, but no repo at that path on this machine uses it.\n"+
+		"If the repo was moved, or is in a container or on another machine, name it with --store where it is.\n"+
+		"If no Kubo node uses this store any more, or it is a copy, run: casl --store %s init --adopt --release-claim %s",
+		e.Store, e.Repo, display.ShellWord(e.Store), display.ShellWord(e.Repo))
+}
+
+func (e *StaleClaimError) Unwrap() error { return ErrKubos }
+
+// Owner returns [owner.Casl] or [owner.Unknown] for a store that no Kubo repo is
+// known to use, by its place or by a claim. For any other it fails, with
+// [ErrKubos] unless it could not tell.
+func Owner(ctx context.Context, b backend.Backend) (owner.Kind, error) {
+	store := b.Location("")
+	if !b.Traits().Remote {
+		if repo, err := Find(store); repo != nil || err != nil {
+			return owner.Unknown, errors.Join(err, repo.Refusal())
+		}
+	}
+	record, err := owner.Read(ctx, b)
+	if err != nil || record.Kind != owner.Kubo {
+		return record.Kind, err
+	}
+	repo, err := Claimant(record, store)
+	return owner.Unknown, errors.Join(err, repo.Refusal())
+}
+
+// Claimant returns the repo that a record names, or nil if the record is no
+// claim. A copy of a store carries the claim along, so the repo must also name
+// the store; otherwise the error is a [*StaleClaimError].
+func Claimant(record owner.Record, store string) (*Repo, error) {
+	if record.Kind != owner.Kubo {
+		return nil, nil
+	}
+	repo, err := read(record.Repo)
+	if repo == nil && isDamagedRepo(record.Repo) && SameStore(filepath.Join(record.Repo, usualBlocks), store) {
+		return &Repo{Root: record.Repo, Blocks: store}, nil
+	}
+	switch {
+	case err != nil && !errors.Is(err, errOtherDatastore):
+		return nil, fmt.Errorf("%s is claimed by the Kubo repo %s, which cannot be read: %w", store, record.Repo, err)
+	case repo == nil:
+		return nil, &StaleClaimError{Store: store, Repo: record.Repo}
+	case SameStore(repo.Blocks, store):
+		return repo, nil
+	}
+	_, err = os.Stat(repo.Blocks)
+	return nil, &StaleClaimError{Store: store, Repo: record.Repo, Copy: err == nil && !InBucket(store)}
+}
