@@ -11,7 +11,7 @@ import (
 )
 
 // Batch collects puts and deletes that no one else sees until Commit. The last
-// call for a block wins. It keeps up to 16 MiB of values, and about 250 bytes
+// call for a block wins, unless it is refused with [ErrCollision]. It keeps up to 16 MiB of values, and about 250 bytes
 // for each block, in memory. It is safe for concurrent use, and can be used
 // again after Commit or Discard.
 //
@@ -42,6 +42,8 @@ type batchState struct {
 type batchOp struct {
 	pendingPut
 	deletes bool
+	// afterDelete is a put that may collide, of a block that the batch deletes first.
+	afterDelete bool
 }
 
 // NewBatch starts a batch.
@@ -90,7 +92,7 @@ func (b *Batch) delete(id blockID) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.add(&batchOp{pendingPut{id: id}, true})
+	return b.add(&batchOp{pendingPut: pendingPut{id: id}, deletes: true})
 }
 
 // add needs the lock.
@@ -101,6 +103,13 @@ func (b *batchState) add(op *batchOp) error {
 	}
 	key := op.id.keyText()
 	if earlier := b.ops[key]; earlier != nil {
+		if op.fingerprint != nil {
+			if !earlier.deletes && *earlier.fingerprint != *op.fingerprint {
+				op.discard()
+				return collision(op.id, "this batch")
+			}
+			op.afterDelete = earlier.deletes || earlier.afterDelete
+		}
 		earlier.discard()
 		if !op.deletes { // the block keeps each name that it was put under
 			op.codecs = earlier.codecs
@@ -115,7 +124,8 @@ func (b *batchState) add(op *batchOp) error {
 
 // Commit applies the batch and empties it. It is not atomic: after an error or
 // a crash, some of the calls may have taken effect. If ctx ends it, the batch
-// keeps all its calls for another Commit.
+// keeps all its calls for another Commit. A put that collides with a stored block
+// is left out, and Commit fails with [ErrCollision] once the rest are stored.
 func (b *Batch) Commit(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -138,9 +148,10 @@ func (b *Batch) apply(ctx context.Context) error {
 		deletes []blockID
 	)
 	for _, op := range b.ops {
-		if op.deletes {
+		if op.deletes || op.afterDelete {
 			deletes = append(deletes, op.id)
-		} else {
+		}
+		if !op.deletes {
 			puts = append(puts, op.pendingPut)
 		}
 	}

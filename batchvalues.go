@@ -56,7 +56,11 @@ func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
 	if err := b.store.writable(); err != nil {
 		return err
 	}
-	op := &batchOp{pendingPut: newPendingPut(id, v)}
+	op := &batchOp{}
+	if op.pendingPut, err = b.store.newPendingPut(id, v); err != nil {
+		v.discard()
+		return err
+	}
 	atOnce := len(v.data) >= stageAtOnceSize && b.store.durability == backend.Now && !b.store.traits.Remote
 	if atOnce && len(v.data) <= slabSize {
 		return b.stageInBackground(context.WithoutCancel(ctx), op)
@@ -95,7 +99,9 @@ func (b *Batch) stageInBackground(ctx context.Context, op *batchOp) error {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if key := op.id.keyText(); err == nil && b.ops[key] == op {
-			b.ops[key] = &batchOp{pendingPut: pendingPut{op.id, op.codecs, value{staged: staged}}}
+			swapped := *op
+			swapped.value = value{staged: staged}
+			b.ops[key] = &swapped
 		} else if err == nil {
 			staged.Discard()
 		}

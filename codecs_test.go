@@ -153,7 +153,7 @@ func TestDamageUnderAnotherCodecIsNotAbsence(t *testing.T) {
 
 func TestLastUncheckedValueWinsUnderEveryName(t *testing.T) {
 	inFormat(t, flatfs.CASL, func(r rig) {
-		s, openedEarlier := r.open(), r.open()
+		s, openedEarlier := r.open(), r.openWith(flatfs.Options{SkipVerify: true})
 		old, latest := unverifiable(multihash.KECCAK_224, 28, "old"), unverifiable(multihash.KECCAK_224, 28, "new")
 		r.put(s, old.as(privateCodec))
 		r.put(openedEarlier, latest.as(cid.DagCBOR))

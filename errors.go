@@ -33,8 +33,14 @@ var (
 	ErrCorrupt = errors.New("block is corrupt")
 	// ErrMismatch reports bytes that do not match the hash they were offered under.
 	ErrMismatch = errors.New("data does not match its hash")
-	// ErrUnverifiable reports a hash function that cannot be computed here.
-	ErrUnverifiable = errors.New("hash cannot be computed")
+	// ErrCollision reports bytes that were not stored because the block is there with
+	// other bytes, and its hash is too weak, or cannot be computed, to tell which are right.
+	ErrCollision = errors.New("different bytes have the same hash")
+	// ErrUnverifiable reports a hash function that cannot be computed here, or a
+	// match with a digest that is too short to prove anything.
+	ErrUnverifiable = errors.New("cannot be verified")
+	// ErrWeakHash reports a hash that is broken, not cryptographic or too short.
+	ErrWeakHash = errors.New("weak hash")
 	// ErrBadMarker reports a SHARDING or CASL.json file that cannot be understood.
 	ErrBadMarker = layout.ErrBadMarker
 	// ErrMixedLayouts reports a folder with the markers or names of two layouts.

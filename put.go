@@ -15,6 +15,7 @@ import (
 	"github.com/multiformats/go-varint"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/ctxio"
 )
 
@@ -25,7 +26,8 @@ type PutOption func(*cidRecipe)
 // are not parsed.
 func WithCodec(codec uint64) PutOption { return func(r *cidRecipe) { r.codec = codec } }
 
-// WithHash picks a multihash function, such as [multihash.BLAKE3].
+// WithHash picks a multihash function, such as [multihash.BLAKE3]. It must be of the
+// SHA-2, SHA-3, Keccak or BLAKE families, with 224 bits or more, or the put fails with [ErrWeakHash].
 func WithHash(code uint64) PutOption { return func(r *cidRecipe) { r.hash = code } }
 
 type cidRecipe struct{ codec, hash uint64 }
@@ -45,7 +47,10 @@ func newRecipe(opts []PutOption) (cidRecipe, hash.Hash, error) {
 	}
 	hasher, err := multihash.GetHasher(r.hash)
 	if err != nil {
-		return r, nil, fmt.Errorf("%w: function %#x", ErrUnverifiable, r.hash)
+		return r, nil, fmt.Errorf("%w: %s cannot be computed here", ErrUnverifiable, hashName(r.hash))
+	}
+	if !block.CollisionResistant(r.hash, hasher.Size()) {
+		return r, nil, fmt.Errorf("%w: %s could give different data one CID; use sha2-256 or blake3", ErrWeakHash, hashName(r.hash))
 	}
 	return r, hasher, nil
 }
@@ -102,6 +107,8 @@ func (s *Store) PutReader(ctx context.Context, r io.Reader, opts ...PutOption) (
 }
 
 // PutBlock stores data under a CID that it must match, or fails with [ErrMismatch].
+// The CID may have any hash. If that is weak or cannot be computed, and the block is
+// there with other bytes that are not damaged, it fails with [ErrCollision].
 func (s *Store) PutBlock(ctx context.Context, c cid.Cid, data []byte) error {
 	return s.gate().putBlock(ctx, c, data)
 }
@@ -125,7 +132,7 @@ func (g gate) putReader(ctx context.Context, r io.Reader, opts []PutOption) (c c
 	if err != nil {
 		return cid.Undef, err
 	}
-	err = g.consume(ctx, io.TeeReader(r, hasher), hasher.Size() < minProofLength, func(v value) error {
+	err = g.consume(ctx, io.TeeReader(r, hasher), false, func(v value) error {
 		c, err = g.acceptAs(ctx, recipe.cid(hasher), v)
 		return err
 	})
@@ -209,7 +216,7 @@ func (g gate) consume(ctx context.Context, r io.Reader, opaque bool, use func(va
 // opaque says that the block's name cannot prove its file to be whole.
 func (s *Store) opaque(id blockID) bool {
 	d, ok := s.checkable(id)
-	return !ok || len(d.sum) < minProofLength
+	return !ok || len(d.sum) < minChecksumSize
 }
 
 func (s *Store) stage(ctx context.Context, r io.Reader, opaque bool) (backend.Staged, error) {
@@ -218,7 +225,11 @@ func (s *Store) stage(ctx context.Context, r io.Reader, opaque bool) (backend.St
 
 func (s *Store) accept(ctx context.Context, id blockID, v value) error {
 	defer v.discard()
-	return s.write(ctx, []pendingPut{newPendingPut(id, v)})
+	put, err := s.newPendingPut(id, v)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, []pendingPut{put})
 }
 
 // pendingPut is a checked value, and the codecs that it was put under.
@@ -226,14 +237,20 @@ type pendingPut struct {
 	id     blockID
 	codecs []uint64
 	value
+	// fingerprint is set if the block may collide, and isNew if it then has no file.
+	fingerprint *block.Fingerprint
+	isNew       bool
 }
 
-func newPendingPut(id blockID, v value) pendingPut {
-	put := pendingPut{id: id, value: v}
+func (s *Store) newPendingPut(id blockID, v value) (put pendingPut, err error) {
+	put = pendingPut{id: id, value: v}
 	if id.hasCodec {
 		put.codecs = []uint64{id.codec}
 	}
-	return put
+	if s.mayCollide(id) {
+		put.fingerprint, err = v.fingerprint()
+	}
+	return put, err
 }
 
 // write stores blocks that all differ.
@@ -241,9 +258,16 @@ func (s *Store) write(ctx context.Context, puts []pendingPut) error {
 	if err := s.writable(); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(puts, func(put pendingPut) bool { return put.fingerprint != nil }) {
+		return s.writeWithoutCollisions(ctx, slices.Clone(puts)) // the copy keeps other puts off the heap
+	}
+	return s.writeFiles(ctx, puts)
+}
+
+func (s *Store) writeFiles(ctx context.Context, puts []pendingPut) error {
 	writes := make([]backend.Write, len(puts))
 	for i, put := range puts {
-		writes[i] = backend.Write{Data: put.data, Staged: put.staged, Opaque: s.opaque(put.id)}
+		writes[i] = backend.Write{Data: put.data, Staged: put.staged, Opaque: s.opaque(put.id), NoReplace: put.isNew}
 		if s.codecs == nil {
 			writes[i].Paths = []string{s.layout.pathOf(put.id)}
 		}

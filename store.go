@@ -40,6 +40,8 @@ type Store struct {
 	// lock alone; lookups, and puts of several names, share it.
 	codecs    *layout.CodecTable
 	nameLocks [nameLockCount]sync.RWMutex
+	// collisionLocks come before nameLocks. A put that may collide holds its block's.
+	collisionLocks [nameLockCount]sync.Mutex
 }
 
 // Layout is the store's layout, with its defaults filled in.

@@ -153,7 +153,7 @@ func TestUnverifiableBlocksAreNotCorrupt(t *testing.T) {
 			unverifiable(multihash.KECCAK_224, 28, "one"), unverifiable(multihash.KECCAK_384, 48, "two"),
 			unverifiable(multihash.BLAKE2S_MIN+19, 20, "three"), unverifiable(0x300001, 32, ""),
 		} {
-			r.put(s, block{b.cid, []byte("an earlier value")}, b)
+			r.put(s, b)
 			r.holds(s, b)
 			fails(r, flatfs.Verify(b.cid, bytes.NewReader(b.data)), flatfs.ErrUnverifiable)
 		}

@@ -2,6 +2,7 @@ package flatfs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"hash"
@@ -11,10 +12,12 @@ import (
 	"github.com/ipfs/go-cid"
 	"github.com/multiformats/go-multihash"
 	hashers "github.com/multiformats/go-multihash/core"
+
+	"github.com/caslfs/flatfs/internal/block"
 )
 
-// minProofLength is the shortest digest that a half-written file will not match by chance.
-const minProofLength = 8
+// minChecksumSize is the shortest digest that a half-written file will not match by chance.
+const minChecksumSize = 8
 
 // digest is a multihash taken apart. The sum may be truncated.
 type digest struct {
@@ -37,6 +40,15 @@ func (d digest) newHasher() hash.Hash {
 func (d digest) isSHA256() bool { return d.code == multihash.SHA2_256 && len(d.sum) == sha256.Size }
 
 func (d digest) computable() bool { return d.isSHA256() || d.newHasher() != nil }
+
+// proves says that the digest is long enough for a match to vouch for the bytes.
+func (d digest) proves() bool {
+	return d.code == multihash.IDENTITY || len(d.sum) >= block.MinVerifiedSize
+}
+
+func hashName(code uint64) string {
+	return cmp.Or(multihash.Codes[code], fmt.Sprintf("hash function %#x", code))
+}
 
 // The methods below need a computable digest.
 
@@ -87,18 +99,32 @@ func (id blockID) checkable() (digest, bool) {
 }
 
 // Verify reads r to its end and checks it against c. It fails with
-// [ErrMismatch], with [ErrUnverifiable], or with the error of r.
+// [ErrMismatch], with [ErrUnverifiable], or with the error of r. A match with a
+// digest of under 20 bytes is both [ErrUnverifiable] and [ErrWeakHash].
 func Verify(c cid.Cid, r io.Reader) error {
 	if !c.Defined() {
 		return fmt.Errorf("%w: the CID is undefined", ErrUnverifiable)
 	}
 	d, ok := blockID{hash: c.Hash()}.checkable()
 	if !ok {
-		return fmt.Errorf("%w: function %#x with a digest of %d bytes", ErrUnverifiable, d.code, len(d.sum))
+		return fmt.Errorf("%w: %s with a digest of %d bytes cannot be computed here", ErrUnverifiable, hashName(d.code), len(d.sum))
 	}
-	matches, err := d.matchesStream(r)
-	if err == nil && !matches {
-		err = fmt.Errorf("%w: %s", ErrMismatch, c)
+	switch matches, err := d.matchesStream(r); {
+	case err != nil:
+		return err
+	case !matches:
+		return fmt.Errorf("%w: %s", ErrMismatch, c)
+	case !d.proves():
+		return fmt.Errorf("%w: %w: a match with %d bits of %s proves too little", ErrUnverifiable, ErrWeakHash, 8*len(d.sum), hashName(d.code))
 	}
-	return err
+	return nil
+}
+
+// Verifiable says whether [Verify] can vouch for a block with this CID.
+func Verifiable(c cid.Cid) bool {
+	if !c.Defined() {
+		return false
+	}
+	d, ok := blockID{hash: c.Hash()}.checkable()
+	return ok && d.proves()
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/md5"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -79,24 +79,17 @@ func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.D
 
 // holds fails with [backend.ErrExists] if an object has other bytes than value.
 func (b *Backend) holds(ctx context.Context, path string, value *io.SectionReader) error {
-	object, err := b.Open(ctx, path)
+	theirs, err := block.FingerprintOfFile(ctx, b, path)
 	if errors.Is(err, backend.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer func() { _ = object.Close() }()
-	theirs, ours := sha256.New(), sha256.New()
-	if _, err := io.Copy(theirs, object); err != nil {
-		return err
-	}
-	if _, err := io.Copy(ours, io.NewSectionReader(value, 0, value.Size())); err != nil {
-		return err
-	}
-	if !bytes.Equal(theirs.Sum(nil), ours.Sum(nil)) {
+	ours, err := block.FingerprintOf(io.NewSectionReader(value, 0, value.Size()))
+	if err == nil && ours != theirs {
 		return fmt.Errorf("%s: %w", b.Location(path), backend.ErrExists)
 	}
-	return nil
+	return err
 }
 
 func inMemory(data []byte) *io.SectionReader {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -52,7 +53,7 @@ A CID is printed once its block is durable. A missing store is created.`,
 		},
 	}
 	command.Flags().StringVar(&codec, "codec", "raw", "the codec in the CID, by name or number; the bytes are not parsed")
-	command.Flags().StringVar(&hash, "hash", "sha2-256", "the hash function, such as sha2-256 or blake3")
+	command.Flags().StringVar(&hash, "hash", "sha2-256", "the hash function, such as sha2-256 or blake3; weak ones are refused")
 	completeFrom(command, "codec", "raw", "dag-cbor", "dag-json", "dag-pb")
 	completeFrom(command, "hash", "sha2-256", "blake3")
 	return a.reporting(command)
@@ -65,11 +66,12 @@ func putOptions(codecName, hashName string) ([]flatfs.PutOption, error) {
 		return nil, fmt.Errorf("--codec %.40q: want a multicodec name such as raw or dag-cbor, or its number", codecName)
 	}
 	err = hash.Set(strings.NewReplacer("sha256", "sha2-256", "sha-256", "sha2-256").Replace(strings.ToLower(hashName)))
-	if err == nil {
-		_, err = multihash.GetHasher(uint64(hash))
-	}
-	if err != nil || hash == multicodec.Identity {
+	hasher, hasherErr := multihash.GetHasher(uint64(hash))
+	if err != nil || hasherErr != nil || hash == multicodec.Identity {
 		return nil, fmt.Errorf("--hash %.40q: want a hash function that can be computed here, such as sha2-256 or blake3", hashName)
+	}
+	if !block.CollisionResistant(uint64(hash), hasher.Size()) { // before a store is made
+		return nil, fmt.Errorf("--hash %s: %w: it could give different files one CID; use sha2-256 or blake3", hash, flatfs.ErrWeakHash)
 	}
 	return []flatfs.PutOption{flatfs.WithCodec(uint64(codec)), flatfs.WithHash(uint64(hash))}, nil
 }

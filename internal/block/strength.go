@@ -1,0 +1,58 @@
+// Package block says how far a block's hash can be trusted, and tells bytes apart where it cannot.
+package block
+
+import (
+	"context"
+	"crypto/sha256"
+	"io"
+
+	"github.com/multiformats/go-multihash"
+	hashers "github.com/multiformats/go-multihash/core"
+
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/ctxio"
+)
+
+const (
+	// MinVerifiedSize is the shortest digest, in bytes, whose match counts as proof.
+	// Boxo's verifcid has the same limit.
+	MinVerifiedSize = 20
+	// MinResistantSize is the shortest digest for which a collision takes 2^112 steps.
+	MinResistantSize = 28
+)
+
+// CollisionResistant says that no one can find two values with one digest of this
+// function and size. It is an allow list: a function that it does not know is weak.
+func CollisionResistant(code uint64, size int) bool {
+	switch code {
+	case multihash.IDENTITY:
+		return true
+	case multihash.SHA2_256, multihash.SHA2_512, multihash.DBL_SHA2_256, multihash.BLAKE3,
+		hashers.SHA2_224, hashers.SHA2_384, hashers.SHA2_512_224, hashers.SHA2_512_256,
+		multihash.SHA3_224, multihash.SHA3_256, multihash.SHA3_384, multihash.SHA3_512,
+		multihash.KECCAK_224, multihash.KECCAK_256, multihash.KECCAK_384, multihash.KECCAK_512,
+		multihash.SHAKE_128, multihash.SHAKE_256:
+		return size >= MinResistantSize
+	}
+	return code >= multihash.BLAKE2B_MIN && code <= multihash.BLAKE2S_MAX && size >= MinResistantSize
+}
+
+// Fingerprint is the SHA-256 of a value. It tells apart values that share a weak hash.
+type Fingerprint [sha256.Size]byte
+
+// FingerprintOf reads r to its end.
+func FingerprintOf(r io.Reader) (Fingerprint, error) {
+	hasher := sha256.New()
+	_, err := io.Copy(hasher, r)
+	return Fingerprint(hasher.Sum(nil)), err
+}
+
+// FingerprintOfFile is that of a back end's file.
+func FingerprintOfFile(ctx context.Context, b backend.Backend, path string) (Fingerprint, error) {
+	file, err := b.Open(ctx, path)
+	if err != nil {
+		return Fingerprint{}, err
+	}
+	defer func() { _ = file.Close() }()
+	return FingerprintOf(ctxio.Reader(ctx, file))
+}
