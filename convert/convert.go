@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	pathpkg "path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ipfs/go-cid"
@@ -79,6 +80,8 @@ type job struct {
 	targetIsNew bool
 	// began is when the first run of Into did, by the target's clock.
 	began time.Time
+	// collisions counts the blocks for which the target has other bytes.
+	collisions atomic.Int64
 
 	mu    sync.Mutex // guards the rest, and the calls of Note
 	tally Result

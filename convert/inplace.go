@@ -47,7 +47,7 @@ func (j *job) inPlace(ctx context.Context) error {
 	if done && !j.anyAstray {
 		return j.commit()
 	}
-	for _, step := range []func(context.Context) error{j.learnCodecs, j.shut, j.renameAll, j.forgetCodecs, j.reopen} {
+	for _, step := range []func(context.Context) error{j.learnCodecs, j.shut, j.renameAll, j.trimCodecs, j.forgetCodecs, j.reopen} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -26,7 +26,8 @@ const copiers = 32
 //
 // A remote target never gets a block that does not match its hash. If there are
 // any that it has no healthy copy of, Into copies the rest, and fails unfinished
-// with [flatfs.ErrCorrupt].
+// with [flatfs.ErrCorrupt]. If the target has other bytes for a block with a weak
+// hash, it keeps them, and Into finishes and then fails with [flatfs.ErrCollision].
 func Into(ctx context.Context, source, target backend.Backend, opts Options) (Result, error) {
 	j, err := newJob(source, target, opts)
 	if err != nil {
@@ -68,16 +69,26 @@ func (j *job) into(ctx context.Context) error {
 		return err
 	}
 	j.began = planFile.ModTime
-	if err := j.copyAll(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{j.copyAll, j.trimCodecs, j.reopen} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
-	return j.reopen(ctx)
+	if n := j.collisions.Load(); n > 0 {
+		return fmt.Errorf("%w: %d in %s were not copied; the rest were", flatfs.ErrCollision, n, j.source.Location(""))
+	}
+	return nil
 }
 
 func (j *job) copyAll(ctx context.Context) error {
 	var damaged atomic.Int64
 	err := j.walk(ctx, "copy", max(copiers, j.target.Traits().Parallelism), func(ctx context.Context, f file) error {
 		err := j.copy(ctx, f)
+		if errors.Is(err, flatfs.ErrCollision) {
+			j.collisions.Add(1)
+			j.note(f.path, "differs from the destination's block with the same hash, and is not copied")
+			return nil
+		}
 		if errors.Is(err, flatfs.ErrMismatch) {
 			damaged.Add(1)
 			j.note(f.path, "does not match its hash, and is not uploaded")
@@ -114,6 +125,9 @@ func (j *job) checkTarget(ctx context.Context) (flatfs.Detection, error) {
 }
 
 func (j *job) copy(ctx context.Context, f file) error {
+	if err := j.checkCollision(ctx, f); err != nil && !errors.Is(err, backend.ErrNotFound) {
+		return err
+	}
 	if err := j.recordCodecs(ctx, f.codecs); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package dag
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"slices"
@@ -27,7 +26,7 @@ type Imported struct {
 	Placeholders []cid.Cid
 	// Blocks and Bytes count what was stored, repeats included.
 	Blocks, Bytes int64
-	// Unverified counts the blocks whose hash function cannot be computed here.
+	// Unverified counts the blocks whose hash cannot be computed here, or is too short to prove anything.
 	Unverified int64
 	// Missing counts the blocks that the roots need and the store still lacks.
 	// CARs may be partial on purpose, but it is also the only sign of a CARv1
@@ -168,8 +167,7 @@ func (im *importer) storeBlock(block *CARBlock, content io.Reader, put func(*fla
 	}
 	im.stored.Add(1)
 	im.storedBytes.Add(block.Size)
-	usual := prefix.MhType == multihash.SHA2_256 && prefix.MhLength == sha256.Size
-	if !usual && errors.Is(flatfs.Verify(block.CID, bytes.NewReader(nil)), flatfs.ErrUnverifiable) {
+	if !flatfs.Verifiable(block.CID) {
 		im.unverified.Add(1)
 	}
 	return nil

@@ -24,7 +24,7 @@ const (
 	Obstacle Kind = "obstacle"
 	// WrongUsage is a saved disk usage that the files do not add up to.
 	WrongUsage Kind = "usage"
-	// Unverifiable has a key that is no multihash, or one that cannot be computed here.
+	// Unverifiable has a key that is no multihash, or one that cannot be computed here or is too short.
 	Unverifiable Kind = "unverifiable"
 	// Stray is anything else in the store's folders.
 	Stray Kind = "stray"

@@ -207,7 +207,7 @@ func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size i
 // receive takes a copy in, and checks it.
 func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.Reader) (value upkeep.Value, err error) {
 	if r.DryRun {
-		return value, flatfs.Verify(c, content)
+		return value, upkeep.Match(c, content)
 	}
 	if value, err = upkeep.Receive(ctx, r.backend, content, size); err != nil {
 		return upkeep.Value{}, err

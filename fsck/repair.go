@@ -151,7 +151,7 @@ func (r *repair) run(ctx context.Context, found upkeep.Identity) (Report, error)
 	if err := s.run(ctx); err != nil {
 		return s.report, err
 	}
-	if !r.Force && allCorrupt(s.report) {
+	if !r.Force && allCorrupt(s.report) && !s.anyWeakMatch.Load() {
 		return s.report, fmt.Errorf("%s: %w", r.backend.Location(""), ErrAllCorrupt)
 	}
 	if err := r.settle(ctx, findings); err != nil {
@@ -166,13 +166,18 @@ func (r *repair) run(ctx context.Context, found upkeep.Identity) (Report, error)
 	if err := r.mend(ctx, append(append(findings[Corrupt], findings[Empty]...), findings[Unreadable]...)); err != nil {
 		return s.report, err
 	}
-	if err := r.each(ctx, "tidy", findings[Temp], r.setAside); err != nil || r.DryRun {
+	if err := r.each(ctx, "tidy", findings[Temp], r.setAside); err != nil {
 		return s.report, err
 	}
-	if err := r.backend.Sync(ctx); err != nil {
-		return s.report, err
+	if !r.DryRun {
+		if err := r.backend.Sync(ctx); err != nil {
+			return s.report, err
+		}
+		if err := r.confirm(ctx); err != nil {
+			return s.report, err
+		}
 	}
-	return s.report, r.confirm(ctx)
+	return s.report, r.trimCodecs(ctx)
 }
 
 // settle goes on past a folder that cannot be read: the rest can still be mended.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
@@ -110,6 +111,8 @@ type scan struct {
 	doubtful int64
 	// unrecorded has the codecs that have been reported as such.
 	unrecorded sync.Map
+	// anyWeakMatch says that some block matches a digest that is too short to prove it.
+	anyWeakMatch atomic.Bool
 }
 
 func newScan(b backend.Backend, id upkeep.Identity, found func(Finding) error, progress Progress) *scan {
@@ -195,6 +198,12 @@ func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType)
 		return ctx.Err()
 	case errors.Is(err, backend.ErrNotFound): // deleted since it was listed
 		return nil
+	case err == nil && !flatfs.Verifiable(name.CID) && (name.Standing == upkeep.Home || s.layout.Format == flatfs.Flat):
+		s.anyWeakMatch.Store(true)
+		f := Finding{Kind: Unverifiable, Path: path, CID: name.CID, Detail: "it matches its digest, which is too short to prove anything"}
+		return errors.Join(s.add(f, size), s.lookUp(ctx, path, name.CID))
+	case errors.Is(err, flatfs.ErrUnverifiable) && name.Standing == upkeep.Home:
+		return errors.Join(s.add(s.judge(path, name, size, err), size), s.lookUp(ctx, path, name.CID))
 	case err == nil && (name.Standing == upkeep.Home || s.layout.Format == flatfs.Flat):
 		s.mu.Lock()
 		s.report.Healthy++

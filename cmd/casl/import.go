@@ -75,7 +75,7 @@ func (a *app) importFile(ctx context.Context, file string) error {
 
 func (a *app) printImported(name string, imported dag.Imported) error {
 	if imported.Unverified > 0 {
-		a.warn("%s: blocks stored unverified, as their hash function cannot be computed here: %d", name, imported.Unverified)
+		a.warn("%s: blocks stored unverified, as their hash is too short or cannot be computed here: %d", name, imported.Unverified)
 	}
 	if imported.Missing > 0 {
 		a.warn("%s: the CAR is partial, or was cut short; blocks that its roots need and the store lacks: %d", name, imported.Missing)

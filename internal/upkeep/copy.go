@@ -54,16 +54,16 @@ func Receive(ctx context.Context, b backend.Backend, r io.Reader, size int64) (v
 	return v, err
 }
 
-// Verify is [flatfs.Verify].
+// Verify is [Match].
 func (v Value) Verify(c cid.Cid) error {
 	if v.staged == nil {
-		return flatfs.Verify(c, bytes.NewReader(v.Data))
+		return Match(c, bytes.NewReader(v.Data))
 	}
 	file, err := v.staged.Open()
 	if err != nil {
 		return err
 	}
-	return errors.Join(flatfs.Verify(c, file), file.Close())
+	return errors.Join(Match(c, file), file.Close())
 }
 
 // WriteTo makes the value durable before it has its name, so recovery never judges it.

@@ -1,13 +1,10 @@
 package upkeep
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"path"
 	"strings"
 	"sync"
@@ -15,8 +12,9 @@ import (
 
 	"github.com/ipfs/go-cid"
 
+	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/ctxio"
+	"github.com/caslfs/flatfs/internal/block"
 )
 
 // QuarantineFolder holds what was taken out of a store. go-ds-flatfs, like our
@@ -57,7 +55,7 @@ func (s *Shelf) Move(ctx context.Context, from, to string, c cid.Cid) error {
 	} else if same {
 		return s.copyAndRemove(ctx, from, to) // which makes sure that the name that stays is durable
 	}
-	if _, err := Check(ctx, s.Backend, to, c); err == nil {
+	if _, err := Check(ctx, s.Backend, to, c); err == nil || c.Defined() && errors.Is(err, flatfs.ErrUnverifiable) {
 		return s.makeWay(ctx, from)
 	}
 	if err := s.makeWay(ctx, to); err != nil {
@@ -209,18 +207,10 @@ func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
 }
 
 func (s *Shelf) sameBytes(ctx context.Context, a, b string) (bool, error) {
-	var sums [2][]byte
-	for i, path := range []string{a, b} {
-		file, err := s.Backend.Open(ctx, path)
-		if err != nil {
-			return false, err
-		}
-		sum := sha256.New()
-		_, err = io.Copy(sum, ctxio.Reader(ctx, file))
-		if err := errors.Join(err, file.Close()); err != nil {
-			return false, err
-		}
-		sums[i] = sum.Sum(nil)
+	first, err := block.FingerprintOfFile(ctx, s.Backend, a)
+	if err != nil {
+		return false, err
 	}
-	return bytes.Equal(sums[0], sums[1]), nil
+	second, err := block.FingerprintOfFile(ctx, s.Backend, b)
+	return err == nil && first == second, err
 }
