@@ -79,8 +79,8 @@ func (d *Datastore) Store() *Store { return d.store }
 // ShardStr is the identifier of the store's shard function.
 func (d *Datastore) ShardStr() string { return d.layout.Shard.String() }
 
-// Put stores a value. It fails with [ErrInvalidKey] or [ErrMismatch]. In CASL a
-// new block gets the raw codec's name.
+// Put stores a value. It fails with [ErrInvalidKey], [ErrMismatch] or
+// [ErrCollision]. In CASL a new block gets the raw codec's name.
 func (d *Datastore) Put(ctx context.Context, key datastore.Key, value []byte) error {
 	return d.store.gate().putKey(ctx, key, value)
 }

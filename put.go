@@ -23,7 +23,7 @@ import (
 type PutOption func(*cidRecipe)
 
 // WithCodec labels the block with a multicodec, such as [cid.DagCBOR]. The bytes
-// are not parsed.
+// are not parsed. A CASL store with too many rare codecs gives the file the raw name.
 func WithCodec(codec uint64) PutOption { return func(r *cidRecipe) { r.codec = codec } }
 
 // WithHash picks a multihash function, such as [multihash.BLAKE3]. It must be of the

@@ -87,7 +87,7 @@ func (b *Blockstore) Put(ctx context.Context, block blocks.Block) error {
 	return b.store.PutBlock(ctx, block.Cid(), block.RawData())
 }
 
-// PutMany is Put in one batch. If any block is refused, none is stored.
+// PutMany is Put in one batch. If any block does not match its hash, none is stored.
 func (b *Blockstore) PutMany(ctx context.Context, many []blocks.Block) error {
 	batch := b.store.NewBatch()
 	defer batch.Discard()
