@@ -61,8 +61,6 @@ func (d *Disk) shutDown() error {
 	}
 	d.recovery.stop()
 	d.flusher.stopTimer()
-	d.spares.drop()
-	closeAll(d.doomed.files)
 
 	err := d.flush(request{barrier: true})
 	// A session that stays behind tells the next opener to check our work.

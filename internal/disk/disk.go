@@ -64,8 +64,6 @@ type Disk struct {
 	places   folderPlaces
 	session  session
 	writer   writer
-	spares   spares
-	doomed   doomed
 	flusher  flusher
 	window   window
 	recovery recovery
@@ -107,8 +105,6 @@ func Open(root string, opts Options) (*Disk, error) {
 		dirMode:  dirMode,
 		drained:  make(chan struct{}),
 		flusher:  flusher{turn: make(chan struct{}, 1), gathering: gathering{complete: make(chan struct{}, 1)}},
-		spares:   spares{ready: helperQueue(system.Traits(), maxSpares), spent: helperQueue(system.Traits(), maxSpares)},
-		doomed:   doomed{files: helperQueue(system.Traits(), maxDoomed)},
 	}
 	if d.claim, err = d.claimRoot(opts.Exclusive); err != nil {
 		return nil, errors.Join(err, system.Close())

@@ -179,7 +179,6 @@ func (d *Disk) runRound(r *round) error {
 	f.joined.Store(0)
 	f.mu.Unlock()
 	defer func(start time.Time) { f.lastRound = time.Since(start) }(time.Now())
-	closeAll(d.doomed.files)
 	if err := f.failed(); err != nil {
 		return err
 	}

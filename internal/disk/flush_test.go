@@ -44,7 +44,6 @@ func TestFlushesWithinASecondAndThenIdles(t *testing.T) {
 	})
 }
 
-// A file made ahead of a barrier is older than the window that follows it.
 func TestNoFileIsBornBeforeItsWindow(t *testing.T) {
 	dir := t.TempDir()
 	store := plain.open(t, dir)

@@ -100,10 +100,6 @@ func (d *Disk) writeTemp(j *job, unnamed bool) error {
 	if err != nil {
 		return err
 	}
-	return j.fill(t)
-}
-
-func (j *job) fill(t *temp) error {
 	j.temp = t
 	return t.fillBytes(j.Data, j.Opaque)
 }
@@ -116,13 +112,7 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 	}
 	defer d.leaveWindow()
 	defer d.releaseJob(j)
-	spare := d.spareFor(j)
-	if spare != nil {
-		err = j.fill(&temp{disk: d, file: spare})
-	} else {
-		err = d.writeTemp(j, true)
-	}
-	if err != nil {
+	if err := d.writeTemp(j, true); err != nil {
 		return false, err
 	}
 	if j.temp.unprovable {
@@ -130,18 +120,12 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 		return false, nil
 	}
 	switch err := d.addName(j.temp, j.Paths[0]); {
-	case sys.CrossDevice(err):
-		d.spares.useless.Store(true)
-		return false, nil
-	case errors.Is(err, fs.ErrExist):
+	case errors.Is(err, fs.ErrExist), sys.CrossDevice(err):
 		return false, nil
 	case err != nil:
 		return false, err
 	}
 	d.note(change{path: j.Paths[0], size: j.temp.size, data: true})
-	if spare != nil {
-		d.spares.retire(j.temp)
-	}
 	return true, nil
 }
 

@@ -65,12 +65,19 @@ func (d *Disk) withFolderLock(path string, step func() error) error {
 func (d *Disk) withTempLock(step func() error) error {
 	d.locks.temp.Lock()
 	defer d.locks.temp.Unlock()
-	var lock io.Closer
+	var (
+		lock    io.Closer
+		missing bool
+	)
 	err := d.inFolder(tempFolder, func() (err error) {
 		lock, err = d.lockDir(tempFolder, sys.Exclusive)
+		missing = absent(err)
 		return err
 	})
-	if err != nil {
+	if missing && sys.NoSpace(err) {
+		// No one can hold the lock of a folder that cannot be made, and the step may be making room.
+		return step()
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = lock.Close() }()

@@ -56,7 +56,6 @@ func (d *Disk) Expire(_ context.Context, path string, cutoff time.Time) (bool, e
 func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (removed bool, err error) {
 	// A full disk may refuse the session, and must still let us make room.
 	_ = d.beginSession()
-	closeAll(d.spares.spent) // an open file keeps its space
 	err = d.withFolderLock(path, func() error {
 		info, err := d.statFile(path)
 		if err != nil {
@@ -65,11 +64,6 @@ func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (re
 		if condition != nil {
 			if agreed, err := condition(info); !agreed {
 				return err
-			}
-		}
-		if d.doomed.files != nil && condition == nil { // sweeps keep all cores busy themselves
-			if pinned, err := d.fs.Open(path); err == nil {
-				defer d.closeLater(pinned)
 			}
 		}
 		err = d.account(path, -info.Size, func() error { return d.fs.Remove(path) })

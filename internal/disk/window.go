@@ -88,7 +88,6 @@ func (d *Disk) markWindow(opening bool, takePending func()) mark {
 	w.gate.Lock()
 	defer w.gate.Unlock()
 	takePending()
-	d.spares.drop()
 	stamp, kept, err := d.stampSession(w.recorded)
 	m := mark{wall: wallClock(), stamp: stamp}
 	if err != nil || !kept || m.wall.Before(w.from) {

@@ -28,9 +28,6 @@ func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Dur
 		d.flusher.expect()
 		defer d.flusher.finished()
 	}
-	if len(d.doomed.files) > 0 { // their space may be needed
-		closeAll(d.doomed.files)
-	}
 	jobs := make([]job, len(writes))
 	for i := range jobs {
 		jobs[i] = job{Write: &writes[i], alone: len(writes) == 1}
