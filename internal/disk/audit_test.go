@@ -352,6 +352,8 @@ func (f *auditedFile) Sync() error {
 	})
 }
 
+func (f *auditedFile) Touch() error { return f.do("touch", f.name, f.File.Touch) }
+
 func (f *auditedFile) StartSync() {}
 
 func (f *auditedFile) Lock(mode sys.LockMode) error {

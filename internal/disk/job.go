@@ -144,13 +144,16 @@ func (d *Disk) publishFlushed(j *job) (err error) {
 			j.changed = append(j.changed, change{path: path, linked: t.name == ""})
 		}
 	}()
-	if j.replaces {
-		err = d.replaceWith(t, path)
-	} else {
-		err = d.addName(t, path)
-	}
-	if !errors.Is(err, fs.ErrExist) && !sys.CrossDevice(err) {
-		return err
+	// Where times cannot be set, a value that was staged, perhaps long ago, is copied.
+	if t.touch() == nil || j.Staged == nil {
+		if j.replaces {
+			err = d.replaceWith(t, path)
+		} else {
+			err = d.addName(t, path)
+		}
+		if !errors.Is(err, fs.ErrExist) && !sys.CrossDevice(err) {
+			return err
+		}
 	}
 	if done, err := d.look(j); done || err != nil {
 		return err
@@ -176,7 +179,9 @@ func (d *Disk) addNames(j *job) error {
 		if state == differs && j.NoReplace {
 			return backend.ErrExists
 		}
-		if err == nil && state != renewed && (state != vacant || d.link(j.Paths[0], path, size) != nil) {
+		// A link has its file's time, which may be from early in a long batch.
+		linked := err == nil && state == vacant && d.touch(j.Paths[0]) == nil && d.link(j.Paths[0], path, size) == nil
+		if err == nil && state != renewed && !linked {
 			err = d.rewrite(path, value, j.Opaque)
 		}
 		if err != nil {

@@ -69,6 +69,7 @@ func (d *Disk) rewrite(path string, value *io.SectionReader, opaque bool) error 
 		if t, err = d.flushedCopy(folder, io.NewSectionReader(value, 0, value.Size()), opaque); err != nil {
 			return err
 		}
+		_ = t.touch() // or else it is older by one flush
 		err = d.replaceWith(t, path)
 		t.release()
 		if !sys.CrossDevice(err) {

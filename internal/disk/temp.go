@@ -170,6 +170,15 @@ func (t *temp) sync() error {
 	return t.disk.fs.SyncFile(t.name)
 }
 
+// touch dates the value from now. It comes just before the name, so that a
+// collector never sees a new block with the time at which its wait began.
+func (t *temp) touch() error {
+	if t.name == "" {
+		return t.file.Touch()
+	}
+	return t.disk.fs.Touch(t.name)
+}
+
 // release frees whatever is left, whether or not the value was published.
 func (t *temp) release() {
 	switch {

@@ -59,6 +59,16 @@ func infoOf(st *unix.Stat_t) Info {
 	return info
 }
 
+func (f rawFile) Touch() error {
+	return uninterrupted(func() error {
+		// This is futimens, which package unix offers only by way of /proc.
+		if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(f), 0, 0, 0, 0, 0); errno != 0 {
+			return errno
+		}
+		return nil
+	})
+}
+
 func (f rawFile) Sync() error {
 	return uninterrupted(func() error { return unix.Fdatasync(int(f)) })
 }

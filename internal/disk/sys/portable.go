@@ -204,6 +204,8 @@ type osFile struct{ *os.File }
 
 func (f osFile) Stat() (Info, error) { return describe(f.File.Stat()) }
 
+func (f osFile) Touch() error { return cause(os.Chtimes(f.Name(), time.Time{}, time.Now())) }
+
 func (f osFile) StartSync() {}
 
 func (f osFile) DropCache() { dropCache(int(f.Fd())) }

@@ -71,6 +71,8 @@ type File interface {
 	io.WriterAt
 	io.Closer
 	Stat() (Info, error)
+	// Touch sets the modification time to now.
+	Touch() error
 	Sync() error
 	// StartSync is a hint to begin writing without waiting.
 	StartSync()
