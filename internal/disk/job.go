@@ -120,13 +120,19 @@ func (d *Disk) publishInWindow(j *job) (done bool, err error) {
 		return false, nil
 	}
 	switch err := d.addName(j.temp, j.Paths[0]); {
-	case errors.Is(err, fs.ErrExist), sys.CrossDevice(err):
+	case needsAnotherWay(err):
 		return false, nil
 	case err != nil:
 		return false, err
 	}
 	d.note(change{path: j.Paths[0], size: j.temp.size, data: true})
 	return true, nil
+}
+
+// needsAnotherWay says that a temp cannot have its name as it is: the name is
+// taken or on another mount, or the system refuses to name an unnamed file.
+func needsAnotherWay(err error) bool {
+	return errors.Is(err, fs.ErrExist) || sys.CrossDevice(err) || errors.Is(err, errors.ErrUnsupported)
 }
 
 // publishFlushed names a value whose bytes are durable.
@@ -151,7 +157,7 @@ func (d *Disk) publishFlushed(j *job) (err error) {
 		} else {
 			err = d.addName(t, path)
 		}
-		if !errors.Is(err, fs.ErrExist) && !sys.CrossDevice(err) {
+		if !needsAnotherWay(err) {
 			return err
 		}
 	}

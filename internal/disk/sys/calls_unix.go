@@ -22,9 +22,10 @@ func uninterrupted(call func() error) error {
 
 func interrupted(err error) bool { return err == unix.EINTR } //nolint:errorlint // a bare errno, on the hot path
 
-// linkError turns the ways of refusing a hard link into one.
+// linkError turns the ways of refusing a hard link into one. Android's is EACCES.
+// If the folder's mode is the cause, whatever is tried next says so.
 func linkError(err error) error {
-	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EMLINK) {
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EMLINK) {
 		return errors.ErrUnsupported
 	}
 	return err

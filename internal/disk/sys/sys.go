@@ -26,7 +26,8 @@ type FS interface {
 	Create(name string, mode fs.FileMode) (File, error)
 	// CreateUnnamed makes a file that vanishes on Close unless it is given a name.
 	CreateUnnamed(dir string, mode fs.FileMode) (File, error)
-	// Name gives an unnamed file a name that must not exist yet.
+	// Name gives an unnamed file a name that must not exist yet. If that
+	// turns out to be unsupported, so is CreateUnnamed from then on.
 	Name(f File, name string) error
 
 	// Stat follows symbolic links.

@@ -99,12 +99,19 @@ func (t *tuned) create(name string, flags int, mode fs.FileMode) (File, error) {
 }
 
 func (t *tuned) Name(f File, name string) error {
-	fd := int(f.(rawFile))
+	err := linkError(t.linkDescriptor(int(f.(rawFile)), name))
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.noUnnamed.Store(true)
+	}
+	return err
+}
+
+func (t *tuned) linkDescriptor(fd int, name string) error {
 	if !t.linkByProc.Load() {
 		err := uninterrupted(func() error { return unix.Linkat(fd, "", t.root, name, unix.AT_EMPTY_PATH) })
 		// Before Linux 6.10 this way needs a capability, and ENOENT says so.
 		if !errors.Is(err, unix.ENOENT) {
-			return linkError(err)
+			return err
 		}
 	}
 	err := uninterrupted(func() error {
@@ -113,7 +120,7 @@ func (t *tuned) Name(f File, name string) error {
 	if err == nil {
 		t.linkByProc.Store(true)
 	}
-	return linkError(err)
+	return err
 }
 
 func (t *tuned) Stat(name string) (Info, error) { return t.stat(name, 0) }
