@@ -24,7 +24,8 @@ type change struct {
 	data bool
 	// linked says the same of its link count only.
 	linked bool
-	size   int64
+	// size is set for a file that was published in the window.
+	size int64
 }
 
 // request is what one caller wants of a flush.
@@ -56,7 +57,9 @@ type flusher struct {
 	// failure is the first failed flush. The kernel reports one once and may then
 	// drop the pages, so no later success could vouch for them.
 	failure atomic.Pointer[error]
-	backlog atomic.Bool
+	// writeErrorAt is when SyncAll reported an error that may not be ours.
+	writeErrorAt atomic.Pointer[time.Time]
+	backlog      atomic.Bool
 	// inherited says that a killed writer may have left changes for the next barrier.
 	inherited atomic.Bool
 

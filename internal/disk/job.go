@@ -145,6 +145,11 @@ func (d *Disk) publishFlushed(j *job) (err error) {
 	if t.flushError != nil {
 		return t.flushError
 	}
+	if t.name != "" { // an open file has heard of its own errors
+		if err := d.readBack(t.name, path, !j.Opaque); err != nil {
+			return err
+		}
+	}
 	defer func() {
 		if err == nil {
 			j.changed = append(j.changed, change{path: path, linked: t.name == ""})

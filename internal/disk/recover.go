@@ -21,11 +21,11 @@ const closeGrace = 10 * time.Second
 // recovery deals with the windows of crashed writers. A file born in one is a
 // suspect: it is checked before each use until a pass over all of them is done.
 type recovery struct {
+	judge   atomic.Pointer[backend.Judge]
 	crashes atomic.Pointer[[]crash]
 	pass    atomic.Pointer[pass] // the latest, if any
 
-	mu    sync.Mutex // guards the rest
-	judge backend.Judge
+	mu sync.Mutex // guards the rest
 	// adopted has the owners of the crashes that a pass has taken on.
 	adopted []string
 }
@@ -54,9 +54,7 @@ func (d *Disk) StartRecovery(judge backend.Judge) error {
 		return err
 	}
 	defer d.leave()
-	d.recovery.mu.Lock()
-	d.recovery.judge = judge
-	d.recovery.mu.Unlock()
+	d.recovery.judge.Store(&judge)
 	_, err := d.adoptCrashes()
 	return err
 }
@@ -66,7 +64,7 @@ func (d *Disk) adoptCrashes() (leftovers, error) {
 	r := &d.recovery
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.judge == nil { // the folder may be no store, and is not ours to tidy
+	if r.judge.Load() == nil { // the folder may be no store, and is not ours to tidy
 		found, err := d.findLeftovers()
 		return found, d.pathError("read", tempFolder, err)
 	}
@@ -108,21 +106,6 @@ func (d *Disk) adoptCrashes() (leftovers, error) {
 func sameBoot(mount, other string) bool {
 	boot, _, known := strings.Cut(mount, "/")
 	return known && strings.HasPrefix(other, boot+"/")
-}
-
-// flushInherited covers what killed writers left unflushed: a caller may have
-// read those blocks, and be about to pin them.
-func (d *Disk) flushInherited() error {
-	if !d.flusher.inherited.Swap(false) {
-		return nil
-	}
-	err := d.fs.SyncAll()
-	if crashes := d.recovery.crashes.Load(); err != nil && crashes != nil {
-		for _, c := range *crashes { // the page cache no longer stands for the drive
-			_ = d.fs.Replace(c.path(crashedSuffix), c.path(lostSuffix))
-		}
-	}
-	return d.pathError("sync", "", err)
 }
 
 // awaitRecovery waits for the running pass, if any.

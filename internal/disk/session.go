@@ -59,6 +59,8 @@ type span struct {
 
 func (s span) open() bool { return !s.Since.IsZero() }
 
+func (s span) covers(born time.Time) bool { return !born.Before(s.Since) && !born.After(s.Until) }
+
 func (s span) record() []byte {
 	text, _ := json.Marshal(s) // fails only past the year 9999, and leaves the record blank
 	return append(text, bytes.Repeat([]byte{' '}, recordSize-len(text))...)

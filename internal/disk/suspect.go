@@ -35,7 +35,7 @@ func (d *Disk) examine(path string) (suspect bool, err error) {
 	}
 	doubtful, hashed := false, false
 	for _, c := range *crashes {
-		if born.Before(c.Since) || born.After(c.Until) {
+		if !c.covers(born) {
 			continue
 		}
 		suspect = true
@@ -48,7 +48,7 @@ func (d *Disk) examine(path string) (suspect bool, err error) {
 		}
 	}
 	if doubtful {
-		return true, d.checkWhole(path, hashed)
+		return true, d.checkWhole(path, path, hashed)
 	}
 	return suspect, nil
 }
@@ -59,8 +59,9 @@ func (d *Disk) cacheSurvived(c crash, file sys.Info) bool {
 	return c.Mount != "" && c.Mount == d.traits.Mount && file.Device == d.traits.Device
 }
 
-func (d *Disk) checkWhole(path string, hashed bool) error {
-	file, size, err := d.openFile(path)
+// checkWhole holds the file at name to its seal or, if hashed, to what path promises.
+func (d *Disk) checkWhole(name, path string, hashed bool) error {
+	file, size, err := d.openFile(name)
 	if err != nil {
 		return err
 	}
@@ -72,8 +73,8 @@ func (d *Disk) checkWhole(path string, hashed bool) error {
 		return err
 	}
 	whole := true
-	if seal == nil && hashed {
-		whole, err = d.recovery.judge(path, content)
+	if judge := d.recovery.judge.Load(); seal == nil && hashed && judge != nil {
+		whole, err = (*judge)(path, content)
 	} else if seal != nil {
 		sum := xxh3.New()
 		_, err = io.Copy(sum, content)

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"errors"
 	"strings"
 	"time"
 
@@ -36,11 +35,11 @@ func (d *Disk) syncGroup(temps []*temp, changes []change) error {
 	start := time.Now()
 	all := d.traits.Native && f.policy.allows(count, bytes)
 	if all {
-		err := d.fs.SyncAll()
-		f.policy.didSyncAll(count, bytes, time.Since(start))
-		if all = err == nil; !all && !errors.Is(err, errors.ErrUnsupported) {
-			return d.fail(d.pathError("sync", "", err))
+		var err error
+		if all, err = d.syncAll(); err != nil {
+			return d.fail(err)
 		}
+		f.policy.didSyncAll(count, bytes, time.Since(start))
 	}
 	if err := d.syncEach(temps, changes, all); err != nil {
 		return d.fail(err)
@@ -81,7 +80,9 @@ func (d *Disk) syncEach(temps []*temp, changes []change, afterSyncAll bool) erro
 		if afterSyncAll && !d.elsewhere(folder) {
 			continue
 		}
-		if c.data || c.linked && (!d.traits.Logged || d.elsewhere(folder)) {
+		if c.size > 0 { // it has a seal, or else its name is its hash
+			plan(&steps, func(path string) error { return d.syncFromWindow(path, true) }, c.path)
+		} else if c.data || c.linked && (!d.traits.Logged || d.elsewhere(folder)) {
 			plan(&steps, d.fs.SyncFile, c.path)
 		}
 		if plan(&folderSteps, d.fs.SyncDir, folder); !f.durableFolders[folder] {

@@ -13,6 +13,10 @@ import (
 // ErrLocked is returned by the lock modes that do not wait.
 var ErrLocked = errors.New("locked by another process")
 
+// ErrAnyFile marks a write error that may be of any file on the file system,
+// and from before it was opened.
+var ErrAnyFile = errors.New("a write to this file system has failed")
+
 // LeftBehindError is a Rename that made the new name but kept the old one too.
 type LeftBehindError struct{ Cause error }
 
@@ -56,7 +60,7 @@ type FS interface {
 	SyncDir(name string) error
 	// SyncDrive finishes them, on systems where they leave the drive's cache alone.
 	SyncDrive() error
-	// SyncAll makes everything on the root's file system durable.
+	// SyncAll makes everything on the root's file system durable. It may fail with [ErrAnyFile].
 	SyncAll() error
 
 	// LockDir locks a folder against other processes and other calls.

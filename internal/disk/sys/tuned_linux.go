@@ -2,6 +2,7 @@ package sys
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -197,12 +198,13 @@ func (t *tuned) SyncAll() error {
 	if !t.traits.Native {
 		return errors.ErrUnsupported
 	}
-	if err := uninterrupted(func() error { return unix.Syncfs(t.root) }); err != nil {
-		return err
-	}
+	anyFile := uninterrupted(func() error { return unix.Syncfs(t.root) })
 	// Before Linux 5.17 syncfs hides a failed journal commit, and without a
 	// journal its last writes come after its cache flush. fsync covers both.
-	return uninterrupted(func() error { return unix.Fsync(t.root) })
+	if err := uninterrupted(func() error { return unix.Fsync(t.root) }); err != nil || anyFile == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrAnyFile, anyFile)
 }
 
 func (t *tuned) LockDir(name string, mode LockMode) (io.Closer, error) {
