@@ -201,6 +201,7 @@ func TestALargeBlobStreamsInParts(t *testing.T) {
 	proxy := server.Proxy()
 	const size = 33 << 20
 	store := newStore(t, server.URL(), flatfs.CASL, s3.Config{})
+	store.Backend().(*s3.Backend).SetRenewal(time.Hour, 0) // a slow machine would add requests
 	proxy.Take()
 	c, err := store.PutReader(ctx, noise(1, size))
 	must(t, err)

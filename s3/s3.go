@@ -29,7 +29,8 @@ type Backend struct {
 	transport   *transport
 	credentials *credentials.Credentials
 	// slots holds a token for each running request, other than listings and open files.
-	slots chan struct{}
+	slots   chan struct{}
+	renewal renewal
 
 	spools      spools
 	usage       usageCache
@@ -55,7 +56,7 @@ func Open(ctx context.Context, url string, config Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Backend{url: place}
+	b := &Backend{url: place, renewal: defaultRenewal}
 	if err := b.configure(ctx, config); err != nil {
 		return nil, fmt.Errorf("%s: %w", place, err)
 	}

@@ -123,7 +123,32 @@ func (b *Backend) put(ctx context.Context, path string, value *io.SectionReader,
 }
 
 func (b *Backend) putInParts(ctx context.Context, path string, value *io.SectionReader, condition minio.PutObjectOptions) error {
-	bucket, key, opts := b.url.Bucket, b.key(path), markedUpload()
+	began, upload := time.Now().Round(0), markedUpload() // by the wall clock, which runs on while the machine sleeps
+	err := b.assemble(ctx, path, value.Size(), upload, condition, func(p part) (etag string, err error) {
+		err = b.send(ctx, io.NewSectionReader(value, p.start, p.size), func(body io.Reader, sum string) error {
+			sent, err := b.client.PutObjectPart(ctx, b.url.Bucket, b.key(path), p.upload, p.number, body, p.size,
+				minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true})
+			etag = sent.ETag
+			return err
+		})
+		return etag, err
+	})
+	if err != nil || time.Since(began) <= b.renewal.after {
+		return err
+	}
+	return b.renew(ctx, path, upload)
+}
+
+// part is one range of an upload.
+type part struct {
+	upload      string
+	number      int
+	start, size int64
+}
+
+// assemble makes an object of total bytes from parts, which fill sends in parallel.
+func (b *Backend) assemble(ctx context.Context, path string, total int64, opts, condition minio.PutObjectOptions, fill func(part) (etag string, err error)) error {
+	bucket, key := b.url.Bucket, b.key(path)
 	var id string
 	// Not cut short by ctx: an upload whose ID is not known cannot be aborted.
 	err := b.request(ctx, func() (err error) {
@@ -133,17 +158,13 @@ func (b *Backend) putInParts(ctx context.Context, path string, value *io.Section
 	if err != nil {
 		return err
 	}
-	size := max(partSize, value.Size()/maxParts+1)
-	parts := make([]minio.CompletePart, (value.Size()+size-1)/size)
+	size := max(partSize, total/maxParts+1)
+	parts := make([]minio.CompletePart, (total+size-1)/size)
 	err = parallel.Each(len(parts), b.config.Concurrency, func(i int) error {
 		start := int64(i) * size
-		part := io.NewSectionReader(value, start, min(size, value.Size()-start))
-		return b.send(ctx, part, func(body io.Reader, sum string) error {
-			sent, err := b.client.PutObjectPart(ctx, bucket, key, id, i+1, body, part.Size(),
-				minio.PutObjectPartOptions{Md5Base64: sum, DisableContentSha256: true})
-			parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: sent.ETag}
-			return err
-		})
+		etag, err := fill(part{id, i + 1, start, min(size, total-start)})
+		parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: etag}
+		return err
 	})
 	if err == nil {
 		err = b.request(ctx, func() error {
@@ -197,12 +218,25 @@ func markedUpload() minio.PutObjectOptions {
 
 // cameFrom says whether an object is from an earlier attempt, whose reply was lost.
 func (b *Backend) cameFrom(ctx context.Context, path string, upload minio.PutObjectOptions) (ours bool, err error) {
-	err = b.request(ctx, func() error {
-		found, err := b.client.StatObject(ctx, b.url.Bucket, b.key(path), minio.StatObjectOptions{})
-		if ours = found.UserMetadata[uploadField] == upload.UserMetadata[uploadField]; hasStatus(err, http.StatusNotFound) {
-			return nil
-		}
+	if _, err = b.statUpload(ctx, path, upload); errors.Is(err, errReplaced) || hasStatus(err, http.StatusNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// statUpload describes an upload's object, or fails with errReplaced if another has its name.
+func (b *Backend) statUpload(ctx context.Context, path string, upload minio.PutObjectOptions) (minio.ObjectInfo, error) {
+	object, err := b.head(ctx, path)
+	if err == nil && object.UserMetadata[uploadField] != upload.UserMetadata[uploadField] {
+		err = errReplaced
+	}
+	return object, err
+}
+
+func (b *Backend) head(ctx context.Context, path string) (object minio.ObjectInfo, err error) {
+	err = b.request(ctx, func() (err error) {
+		object, err = b.client.StatObject(ctx, b.url.Bucket, b.key(path), minio.StatObjectOptions{})
 		return err
 	})
-	return ours, err
+	return object, err
 }
