@@ -25,7 +25,10 @@ func Resolve(ctx context.Context, store *flatfs.Store, root cid.Cid, path string
 		if name == "" || name == "." {
 			continue
 		}
-		var err error
+		err := ctx.Err()
+		if err != nil {
+			return cid.Undef, err
+		}
 		walked += "/" + name
 		if c, err = lookUp(ctx, store, c, name); err != nil {
 			return cid.Undef, fmt.Errorf("%s: %w", walked, err)
@@ -100,38 +103,7 @@ func Cat(ctx context.Context, store *flatfs.Store, file cid.Cid, w io.Writer) er
 	case n.kind != kindFile:
 		return fmt.Errorf("%s is a folder; name a file in it, or use `casl extract`", file)
 	}
-	return copyFile(ctx, store, n, w, func(offset, _ int64, err error) error {
+	return newContentReader(store).copyFile(ctx, n, w, func(offset, _ int64, err error) error {
 		return fmt.Errorf("at byte %d of %d: %w", offset, n.size, err)
 	})
-}
-
-// copyFile writes a file's bytes, and calls gap for each stretch that it cannot read.
-func copyFile(ctx context.Context, store *flatfs.Store, file node, w io.Writer, gap func(offset, size int64, err error) error) error {
-	offset, err := io.Copy(w, file.content)
-	if err != nil || len(file.parts) == 0 {
-		return err
-	}
-	// Every other part yields bytes, so only empty ones could be shared without end.
-	empty := newBlockSet()
-	return traversal[part, node]{
-		workers: parallelism(store),
-		skip:    func(p part) bool { return p.size == 0 && empty.has(p.cid) },
-		load:    func(ctx context.Context, p part) node { return loadNode(ctx, store, p.cid) },
-		release: node.close,
-		visit: func(p part, n node) ([]part, error) {
-			if p.size == 0 {
-				empty.add(p.cid)
-			}
-			if n.err == nil && (n.kind != kindFile || n.size != p.size) {
-				n.err = blockError(p.cid, fmt.Errorf("%w: its parent says that it is %d bytes of a file", ErrMalformed, p.size))
-			}
-			if n.err != nil {
-				offset += p.size
-				return nil, gap(offset-p.size, p.size, n.err)
-			}
-			written, err := io.Copy(w, n.content)
-			offset += written
-			return n.parts, err
-		},
-	}.run(ctx, file.parts)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/polydawn/refmt/json"
 	"github.com/polydawn/refmt/shared"
 	"github.com/polydawn/refmt/tok"
+
+	"github.com/caslfs/flatfs/internal/cidscan"
 )
 
 // These are go-ipld-prime's Decode functions, put together again around [anyInteger].
@@ -32,7 +34,7 @@ func decodeCBOR(found *linkCollector, data []byte) error {
 
 func decodeJSON(found *linkCollector, data []byte) error {
 	rest := bytes.NewReader(bytes.TrimRight(data, " \t\r\n\x00"))
-	err := dagjson.Unmarshal(found, anyInteger{json.NewDecoder(rest)}, dagjson.DecodeOptions{ParseLinks: true, ParseBytes: true})
+	err := dagjson.Unmarshal(found, shortLinks{anyInteger{json.NewDecoder(rest)}}, dagjson.DecodeOptions{ParseLinks: true, ParseBytes: true})
 	if err == nil && rest.Len() > 0 {
 		return errTrailingBytes
 	}
@@ -47,6 +49,19 @@ func (a anyInteger) Step(token *tok.Token) (done bool, err error) {
 	done, err = a.TokenSource.Step(token)
 	if err != nil && token.Type == tok.TInt && outOfRange(err) {
 		return false, nil
+	}
+	return done, err
+}
+
+// shortLinks cuts a string that, as a link, would be a long CID in base58 or
+// base36, which take quadratic time to decode. What is left is no valid link, and
+// no other string's value is needed.
+type shortLinks struct{ shared.TokenSource }
+
+func (s shortLinks) Step(token *tok.Token) (done bool, err error) {
+	done, err = s.TokenSource.Step(token)
+	if token.Type == tok.TString && len(token.Str) > cidscan.MaxLength && strings.Contains("zZkK", token.Str[:1]) {
+		token.Str = token.Str[:1]
 	}
 	return done, err
 }

@@ -31,10 +31,15 @@ type BlockError struct {
 }
 
 func (e *BlockError) Error() string {
-	if errors.Is(e.Err, flatfs.ErrNotFound) {
-		return e.CID.String() + " is not in the store"
+	const longest = 256 // an identity CID may fill a block
+	name := e.CID.String()
+	if len(name) > longest {
+		name = name[:longest/4] + "…"
 	}
-	return fmt.Sprintf("%s: %v", e.CID, e.Err)
+	if errors.Is(e.Err, flatfs.ErrNotFound) {
+		return name + " is not in the store"
+	}
+	return fmt.Sprintf("%s: %v", name, e.Err)
 }
 
 func (e *BlockError) Unwrap() error { return e.Err }

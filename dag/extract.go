@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,12 +17,8 @@ import (
 	"github.com/caslfs/flatfs/internal/outfile"
 )
 
-// A few blocks can describe more entries, or more depth, than any disk holds.
-const (
-	maxEntries = 100_000_000
-	// maxDepth is of folders, each of which is held open.
-	maxDepth = 512
-)
+// maxDepth is of folders, each of which is held open.
+const maxDepth = 512
 
 var (
 	// ErrIncomplete ends an extraction that has left something out.
@@ -63,13 +60,13 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 			return err
 		}
 	}
-	e := &extraction{store: store, ExtractOptions: opts}
+	e := &extraction{content: newContentReader(store), ExtractOptions: opts}
 	first, err := e.start(ctx, top, target)
 	if err == nil {
 		err = traversal[entry, node]{
 			workers: parallelism(store),
 			cheap:   entry.ends,
-			load:    func(ctx context.Context, item entry) node { return item.load(ctx, store) },
+			load:    e.load,
 			visit:   func(item entry, n node) ([]entry, error) { return e.visit(ctx, item, n) },
 			release: node.close,
 		}.run(ctx, first)
@@ -94,13 +91,6 @@ type entry struct {
 
 func (e entry) ends() bool { return !e.cid.Defined() }
 
-func (e entry) load(ctx context.Context, store *flatfs.Store) node {
-	if e.ends() {
-		return node{}
-	}
-	return loadNode(ctx, store, e.cid)
-}
-
 func (n node) isFolder() bool { return n.kind == kindFolder || n.kind == kindShard }
 
 func (n node) steps() []entry {
@@ -111,51 +101,9 @@ func (n node) steps() []entry {
 	return steps
 }
 
-// checkEntryCount counts a tree's entries, reading each shared folder only once.
-func checkEntryCount(ctx context.Context, store *flatfs.Store, root cid.Cid) error {
-	type openFolder struct {
-		cid    cid.Cid
-		before int64
-	}
-	var (
-		open   []openFolder
-		total  int64
-		within = map[cid.Cid]int64{}
-	)
-	unread := func(item entry) bool {
-		return item.ends() || item.cid.Type() != cid.DagProtobuf
-	}
-	return traversal[entry, node]{
-		workers: parallelism(store),
-		cheap:   unread,
-		load: func(ctx context.Context, item entry) node {
-			if unread(item) {
-				return node{}
-			}
-			return item.load(ctx, store) // in memory, so nothing to close
-		},
-		visit: func(item entry, n node) ([]entry, error) {
-			if item.ends() {
-				last := open[len(open)-1]
-				within[last.cid], open = total-last.before, open[:len(open)-1]
-				return nil, nil
-			}
-			count, known := within[item.cid]
-			if total += 1 + count; total > maxEntries {
-				return nil, fmt.Errorf("%s unfolds to more than %d files and folders; extract a part of it", root, maxEntries)
-			}
-			if known || !n.isFolder() {
-				return nil, nil
-			}
-			open = append(open, openFolder{item.cid, total})
-			return append(n.steps(), entry{}), nil
-		},
-	}.run(ctx, []entry{{cid: root}})
-}
-
 type extraction struct {
 	ExtractOptions
-	store *flatfs.Store
+	content *contentReader
 	// open is the path from the target to the folder being filled.
 	open       []*outputFolder
 	batch      outfile.Batch
@@ -201,6 +149,13 @@ func (e *extraction) enter(folder *outputFolder, n node) []entry {
 	return append(n.steps(), entry{})
 }
 
+func (e *extraction) load(ctx context.Context, item entry) node {
+	if item.ends() {
+		return node{}
+	}
+	return e.content.load(ctx, item.cid)
+}
+
 func (e *extraction) visit(ctx context.Context, item entry, n node) ([]entry, error) {
 	if e.batch.Full() {
 		if err := e.batch.Commit(); err != nil {
@@ -216,17 +171,20 @@ func (e *extraction) visit(ctx context.Context, item entry, n node) ([]entry, er
 	case n.err != nil && !unreadable(n.err):
 		return nil, n.err
 	case item.shard && n.err == nil && n.kind == kindShard:
-		return n.steps(), nil
+		return n.steps(), e.content.charge(item.cid, n, 0)
 	case item.shard:
 		if n.err == nil {
 			n.err = blockError(item.cid, fmt.Errorf("%w: its parent says that it is a shard", ErrMalformed))
 		}
 		e.problem(folder.path, fmt.Errorf("some entries are lost: %w", n.err))
-		return nil, nil
+		return nil, e.content.charge(item.cid, n, 0)
 	}
 	if err := folder.claim(item.name); err != nil {
 		e.problem(folder.path, err)
-		return nil, nil
+		return nil, e.content.charge(item.cid, n, 0)
+	}
+	if err := e.content.charge(item.cid, n, rereadPerEntry); err != nil {
+		return nil, err
 	}
 	if n.err != nil {
 		e.problem(folder.pathOf(item.name), n.err)
@@ -263,13 +221,16 @@ func (e *extraction) create(ctx context.Context, parent *outputFolder, name stri
 func (e *extraction) createFile(ctx context.Context, parent *outputFolder, name string, n node) error {
 	path := parent.pathOf(name)
 	file, err := parent.file(name, n, e.Overwrite)
+	if errors.Is(err, fs.ErrExist) { // a file that is there counts as output
+		e.content.allowance += n.blockSize
+	}
 	if err != nil {
 		e.problem(path, outfile.Cause(err))
 		return nil
 	}
 	out := &outputFile{file: file, progress: e.Progress}
 	reported := map[cid.Cid]bool{}
-	err = copyFile(ctx, e.store, n, out, func(offset, size int64, err error) error {
+	err = e.content.copyFile(ctx, n, out, func(offset, size int64, err error) error {
 		block, _ := errors.AsType[*BlockError](err)
 		if !unreadable(err) {
 			return err

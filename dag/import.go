@@ -38,7 +38,7 @@ type Imported struct {
 // they are durable. Identity blocks are checked and not stored. If the CAR is cut
 // short or damaged it fails with a [*CARError]; the blocks before that are stored.
 func Import(ctx context.Context, store *flatfs.Store, car *CARReader) (Imported, error) {
-	im := &importer{writer: newWriter(ctx, store), seen: newBlockSet(), lists: slices.ContainsFunc(car.Roots, isInlined)}
+	im := &importer{writer: newWriter(ctx, store), seen: newBlockSet(), lists: slices.ContainsFunc(car.Roots, isIdentity)}
 	defer im.close()
 	im.group.SetLimit(hashers())
 	im.readAll(ctx, car)

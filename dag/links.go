@@ -8,7 +8,6 @@ import (
 	"github.com/ipld/go-ipld-prime/datamodel"
 	cidlink "github.com/ipld/go-ipld-prime/linking/cid"
 	"github.com/multiformats/go-multicodec"
-	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs/internal/display"
 )
@@ -22,37 +21,25 @@ func linkless(codec uint64) bool {
 	return false
 }
 
-// inlined returns the block that an identity CID holds.
-func inlined(c cid.Cid) (data []byte, ok bool) {
-	if !c.Defined() || c.Prefix().MhType != multihash.IDENTITY {
-		return nil, false
-	}
-	decoded, err := multihash.Decode(c.Hash())
-	if err != nil {
-		return nil, false
-	}
-	return decoded.Digest, true
+// decoders has the codecs whose links can be read.
+var decoders = map[uint64]func(*linkCollector, []byte) error{
+	cid.DagProtobuf: func(found *linkCollector, data []byte) error { return dagpb.DecodeBytes(found, data) },
+	cid.DagCBOR:     decodeCBOR,
+	cid.DagJSON:     decodeJSON,
 }
 
 // Links lists the CIDs in a block of the given codec, in order and with repeats.
 // It fails with [ErrUnknownCodec] or [ErrMalformed]. Maps and lists may nest 1,024 deep.
 func Links(codec uint64, data []byte) ([]cid.Cid, error) {
-	var (
-		found linkCollector
-		err   error
-	)
-	switch {
-	case linkless(codec):
-	case codec == cid.DagProtobuf:
-		err = dagpb.DecodeBytes(&found, data)
-	case codec == cid.DagCBOR:
-		err = decodeCBOR(&found, data)
-	case codec == cid.DagJSON:
-		err = decodeJSON(&found, data)
-	default:
+	if linkless(codec) {
+		return nil, nil
+	}
+	decode, known := decoders[codec]
+	if !known {
 		return nil, fmt.Errorf("%w %s: its links cannot be read", ErrUnknownCodec, display.Codec(codec))
 	}
-	if err != nil {
+	var found linkCollector
+	if err := decode(&found, data); err != nil {
 		// Not wrapped: a decoder's io.EOF must not pass for the end of a stream.
 		return nil, fmt.Errorf("%w: cannot decode it as %s: %s", ErrMalformed, display.Codec(codec), err.Error())
 	}

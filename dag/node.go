@@ -45,6 +45,10 @@ type node struct {
 	entries []*ipld.Link
 	mode    fs.FileMode
 	modTime time.Time
+	// blockSize is how much was read for it.
+	blockSize int64
+	// gap is why none of a file's bytes can be read, where that is known.
+	gap error
 }
 
 // part is a stretch of a file.
@@ -74,7 +78,7 @@ func openBlock(ctx context.Context, store *flatfs.Store, c cid.Cid) (flatfs.Blob
 
 func getBlock(ctx context.Context, blocks Getter, c cid.Cid) ([]byte, error) {
 	if data, ok := inlined(c); ok {
-		return data, nil
+		return data, checkNesting(c.Type(), data)
 	}
 	return blocks.Get(ctx, c)
 }
@@ -85,12 +89,13 @@ func loadNode(ctx context.Context, store *flatfs.Store, c cid.Cid) (n node) {
 	switch c.Type() {
 	case cid.Raw:
 		if n.content, err = openBlock(ctx, store, c); err == nil {
-			n.size = n.content.Size()
+			n.size, n.blockSize = n.content.Size(), n.content.Size()
 		}
 	case cid.DagProtobuf:
 		var data []byte
 		if data, err = getBlock(ctx, store, c); err == nil {
 			n, err = decodeNode(data)
+			n.blockSize = int64(len(data))
 		}
 	default:
 		err = fmt.Errorf("%w: its codec is %s", ErrNotUnixFS, display.Codec(c.Type()))

@@ -16,6 +16,17 @@ import (
 // placeholder bafkqaaa that some CARs have where the real root should be.
 var ErrEmptyRoot = errors.New("this root holds its own data and keeps no block of the store")
 
+var errKeeps = errors.New("it keeps a block")
+
+// statOnly ends a walk at the first stored block without reading it, since any
+// number of roots may link to one that is large.
+type statOnly struct{ store *flatfs.Store }
+
+func (s statOnly) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
+	_, err := s.store.Stat(ctx, c)
+	return nil, cmp.Or(err, errKeeps)
+}
+
 // checkRoot fails unless a root keeps some block. Only an identity CID can be
 // there without doing so.
 func checkRoot(ctx context.Context, store *flatfs.Store, root cid.Cid) error {
@@ -23,8 +34,7 @@ func checkRoot(ctx context.Context, store *flatfs.Store, root cid.Cid) error {
 		_, err := store.Stat(ctx, root)
 		return blockError(root, err)
 	}
-	errKeeps := errors.New("it keeps a block")
-	err := Walk(ctx, store, []cid.Cid{root}, 1, func(c cid.Cid, err error) error {
+	err := Walk(ctx, statOnly{store}, []cid.Cid{root}, 1, func(c cid.Cid, err error) error {
 		if err != nil {
 			return err
 		}
@@ -37,11 +47,6 @@ func checkRoot(ctx context.Context, store *flatfs.Store, root cid.Cid) error {
 		return nil
 	}
 	return cmp.Or(err, blockError(root, ErrEmptyRoot))
-}
-
-func isInlined(c cid.Cid) bool {
-	_, ok := inlined(c)
-	return ok
 }
 
 // replacePlaceholders sets the roots of a CAR whose header has one that keeps
@@ -60,8 +65,9 @@ func (im *Imported) replacePlaceholders(ctx context.Context, store *flatfs.Store
 	if len(empty) == 0 {
 		return nil
 	}
-	covered := newBlockSet()
-	for group := range slices.Chunk(slices.Concat(useful, blocks), groupSize) {
+	covered, listed := newBlockSet(), newBlockSet()
+	parents := slices.DeleteFunc(slices.Concat(useful, blocks), func(c cid.Cid) bool { return decoders[c.Type()] == nil || !listed.add(c) })
+	for group := range slices.Chunk(parents, groupSize) {
 		found := make([]linked, len(group))
 		err := parallel.Each(len(group), parallelism(store), func(i int) error {
 			found[i] = readLinks(ctx, store, group[i])
@@ -71,13 +77,15 @@ func (im *Imported) replacePlaceholders(ctx context.Context, store *flatfs.Store
 			return err
 		}
 		for _, block := range found {
-			covered.addLinks(block.links)
+			if err := covered.addLinks(ctx, store, block.links); err != nil && !IsDamage(err) {
+				return err
+			}
 		}
 	}
 	for _, root := range useful {
 		covered.add(root)
 	}
-	tops := slices.DeleteFunc(blocks, func(c cid.Cid) bool { return isInlined(c) || !covered.add(c) })
+	tops := slices.DeleteFunc(blocks, func(c cid.Cid) bool { return isIdentity(c) || !covered.add(c) })
 	if len(tops) > 0 {
 		im.Roots, im.Placeholders = append(useful, tops...), empty
 	}

@@ -82,17 +82,17 @@ func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*b
 		opts.Progress.add(1)
 		mu.Lock()
 		defer mu.Unlock()
+		if err := cmp.Or(block.err, linkedTo.addLinks(ctx, store, block.links)); err != nil && !IsDamage(err) {
+			return err
+		} else if err != nil && opts.Problem != nil && !errors.Is(err, flatfs.ErrNotFound) {
+			opts.Problem(blockError(c, err))
+		}
 		switch {
-		case block.err != nil && !IsDamage(block.err):
-			return block.err
-		case block.err != nil && opts.Problem != nil && !errors.Is(block.err, flatfs.ErrNotFound):
-			opts.Problem(blockError(c, block.err))
 		case len(block.links) > 0 && c == file.CID:
 			named = append(named, c)
 		case len(block.links) > 0:
 			guessed = append(guessed, c)
 		}
-		linkedTo.addLinks(block.links)
 		return nil
 	})
 	if err != nil {
@@ -110,23 +110,27 @@ func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*b
 		block := readLinks(ctx, store, parents[i])
 		mu.Lock()
 		defer mu.Unlock()
-		linkedTo.addLinks(block.links)
-		return cmp.Or(ctx.Err(), ignoreDamage(parents[i], block.err))
+		return cmp.Or(ctx.Err(), ignoreDamage(parents[i], cmp.Or(block.err, linkedTo.addLinks(ctx, store, block.links))))
 	})
 }
 
-// addLinks adds links, and those that are written inside identity CIDs.
-func (s *blockSet) addLinks(links []cid.Cid) {
+// addLinks adds links, and those that are written inside identity CIDs. It goes on
+// past an identity CID that it cannot read, and returns the first such error.
+func (s *blockSet) addLinks(ctx context.Context, blocks Getter, links []cid.Cid) (damage error) {
 	for len(links) > 0 {
 		var inner []cid.Cid
 		for _, c := range links {
-			if data, ok := inlined(c); s.add(c) && ok {
-				more, _ := Links(c.Type(), data)
-				inner = append(inner, more...)
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if s.add(c) && isIdentity(c) {
+				block := readLinks(ctx, blocks, c)
+				inner, damage = append(inner, block.links...), cmp.Or(damage, block.err)
 			}
 		}
 		links = inner
 	}
+	return damage
 }
 
 func describe(ctx context.Context, store *flatfs.Store, file flatfs.BlockInfo) (Root, error) {

@@ -2,6 +2,7 @@ package dag
 
 import (
 	"context"
+	"sync"
 
 	"github.com/ipfs/go-cid"
 )
@@ -33,6 +34,7 @@ type linked struct {
 
 // walk skips the CIDs in seen, and adds the others.
 func walk(ctx context.Context, blocks Getter, seen *blockSet, roots []cid.Cid, workers int, visit func(cid.Cid, error) error) error {
+	blocks = &probeOnce{Getter: blocks}
 	return traversal[cid.Cid, linked]{
 		workers: workers,
 		cheap:   func(c cid.Cid) bool { return linkless(c.Type()) },
@@ -46,6 +48,26 @@ func walk(ctx context.Context, blocks Getter, seen *blockSet, roots []cid.Cid, w
 			return block.links, visit(c, blockError(c, block.err))
 		},
 	}.run(ctx, roots)
+}
+
+// probeOnce reads a block only once for all unknown codecs, of which a small block
+// can name thousands. Their bytes are of no use, but whether they are there is.
+type probeOnce struct {
+	Getter
+	errs sync.Map // by multihash
+}
+
+func (p *probeOnce) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
+	if linkless(c.Type()) || decoders[c.Type()] != nil {
+		return p.Getter.Get(ctx, c)
+	}
+	known, ok := p.errs.Load(string(c.Hash()))
+	if !ok {
+		_, known = p.Getter.Get(ctx, c)
+		p.errs.Store(string(c.Hash()), known)
+	}
+	err, _ := known.(error)
+	return nil, err
 }
 
 func readLinks(ctx context.Context, blocks Getter, c cid.Cid) linked {
