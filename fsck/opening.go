@@ -147,11 +147,14 @@ func outOfReach(err error) bool {
 // lookUp asks the store for a healthy block by its multihash alone, as Kubo does.
 // It reports each codec that hides blocks once.
 func (s *scan) lookUp(ctx context.Context, path string, c cid.Cid) error {
-	switch c.Type() {
-	case cid.Raw, cid.DagProtobuf, cid.DagCBOR, cid.DagJSON: // the spec has every reader try these
+	if s.store == nil || s.layout.Format != flatfs.CASL {
 		return nil
 	}
-	if _, reported := s.unrecorded.Load(c.Type()); reported || s.store == nil {
+	// Every reader tries the recorded codecs, so asking would only cost a lookup for each.
+	if recorded, err := s.codecs.Known(ctx, s.backend); err != nil || slices.Contains(recorded, c.Type()) {
+		return err
+	}
+	if _, reported := s.unrecorded.Load(c.Type()); reported {
 		return nil
 	}
 	if has, err := s.store.Datastore().Has(ctx, flatfs.Key(c)); outOfReach(err) { // which has its own finding

@@ -111,6 +111,7 @@ type scan struct {
 	doubtful int64
 	// unrecorded has the codecs that have been reported as such.
 	unrecorded sync.Map
+	codecs     upkeep.Codecs
 	// anyWeakMatch says that some block matches a digest that is too short to prove it.
 	anyWeakMatch atomic.Bool
 }
