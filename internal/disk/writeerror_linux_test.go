@@ -92,8 +92,10 @@ func TestOurOwnWriteErrorIsFinalThoughTheDriveRecovers(t *testing.T) {
 		must(t, store.PutBlock(t.Context(), lost.cid, lost.data))
 		v.lose(t, fileOf(t, dir, plain.format, lost))
 		preferSyncAll(store)
-		if store.Sync(t.Context()) == nil || store.Sync(t.Context()) == nil || store.Close() == nil {
-			t.Error("a barrier vouched for the block")
+		for i, err := range []error{store.Sync(t.Context()), store.Sync(t.Context()), store.Close()} {
+			if err == nil {
+				t.Errorf("barrier %d vouched for the block", i)
+			}
 		}
 		v.Remount()
 		if wholeOrAbsent(t, plain.open(t, dir), lost) {
