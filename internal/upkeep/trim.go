@@ -109,7 +109,7 @@ func (t CodecTrimmer) walk(ctx context.Context, dropped map[uint64]bool) (map[ui
 	err := walker.Each(ctx, func(ctx context.Context, path string, kind backend.EntryType) error {
 		c, err := t.Layout.CID(path)
 		if err != nil || kind != backend.TypeFile {
-			return nil //nolint:nilerr // a stray
+			return nil // a stray
 		}
 		var raw string
 		if dropped[c.Type()] {
