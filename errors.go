@@ -48,7 +48,7 @@ var (
 	// ErrWrongLayout reports a store in another layout than the one asked for, or one that only `casl convert` reads.
 	ErrWrongLayout = errors.New("wrong layout")
 	// ErrConverting reports a store whose conversion is unfinished.
-	ErrConverting = errors.New("a conversion is unfinished; run the same `casl convert` again")
+	ErrConverting = errors.New("a conversion is unfinished; run the same `casl convert` again to finish it, or `casl convert --undo` to reverse it")
 	// ErrReadOnly reports a write to a read-only store or medium.
 	ErrReadOnly = backend.ErrReadOnly
 	// ErrTooLarge reports a block of 2 GiB or more, which only [Store.Open] can read.

@@ -41,6 +41,18 @@ func (t codecTable) of(c cid.Cid) (codecs []uint64) {
 	return codecs
 }
 
+// withoutLoneRaw sorts the table, and leaves out the blocks that are raw and nothing else.
+func (t codecTable) withoutLoneRaw() (kept codecTable) {
+	slices.SortFunc(t, codecEntry.compare)
+	t = slices.Compact(t)
+	for i, entry := range t {
+		if entry.codec != cid.Raw || i > 0 && t[i-1].block == entry.block || i+1 < len(t) && t[i+1].block == entry.block {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
+}
+
 // learnCodecs walks the roots, past any damage. It comes after the survey.
 func (j *job) learnCodecs(ctx context.Context) error {
 	if len(j.Roots) == 0 {
@@ -48,8 +60,12 @@ func (j *job) learnCodecs(ctx context.Context) error {
 	}
 	progress := cmp.Or(j.Progress, Progress(upkeep.Quiet{}))
 	progress.Start("walk", 0)
+	layouts := []flatfs.Layout{j.from}
+	if j.undoing {
+		layouts = append(layouts, j.To)
+	}
 	table := make(codecTable, 0, j.tally.Blocks)
-	err := dag.Walk(ctx, sourceBlocks{j.source, j.from}, j.Roots, j.source.Traits().Parallelism, func(c cid.Cid, err error) error {
+	err := dag.Walk(ctx, sourceBlocks{j.source, layouts}, j.Roots, j.source.Traits().Parallelism, func(c cid.Cid, err error) error {
 		if err != nil && !dag.IsDamage(err) {
 			return err
 		} else if err != nil {
@@ -67,12 +83,16 @@ func (j *job) learnCodecs(ctx context.Context) error {
 // sourceBlocks reads a folder that need not open as a store.
 type sourceBlocks struct {
 	backend backend.Backend
-	layout  flatfs.Layout
+	layouts []flatfs.Layout
 }
 
 func (s sourceBlocks) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
 	verdict := flatfs.ErrNotFound
-	for _, path := range upkeep.LikelyPaths(s.layout, c) {
+	var paths []string
+	for _, layout := range s.layouts {
+		paths = append(paths, upkeep.LikelyPaths(layout, c)...)
+	}
+	for _, path := range paths {
 		data, err := s.backend.Read(ctx, path, backend.MaxRead)
 		if errors.Is(err, backend.ErrNotFound) {
 			continue

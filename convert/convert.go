@@ -2,9 +2,10 @@
 // reads FlatFS, CASL, Helia's stores and flat folders of files named by CID,
 // with or without a marker, and writes FlatFS and CASL.
 //
-// A conversion may be cut off at any point, and running it again finishes it.
-// Until then the store that it writes has a [flatfs.ConvertingFile], which keeps
-// package flatfs out, and no SHARDING, which keeps go-ds-flatfs out.
+// A conversion may be cut off at any point. Running it again finishes it, and
+// [Undo] reverses it. Until then the store that it writes has a
+// [flatfs.ConvertingFile], which keeps package flatfs out, and no SHARDING, which
+// keeps go-ds-flatfs out.
 //
 // The back ends come from [flatfs.OpenFolder] or the like, and are in no Store.
 // Nothing else may use the one that is written: open it with
@@ -55,6 +56,8 @@ type Options struct {
 type Result struct {
 	From, To flatfs.Layout
 	Resumed  bool
+	// Undone says that an unfinished conversion was reversed. To is then the layout that the store went back to.
+	Undone bool
 	// Blocks is the number of block files.
 	Blocks int64
 	// Named have their true codec in their CASL name, and Raw were called raw
@@ -63,7 +66,7 @@ type Result struct {
 	// Unwalked is the number of nodes below the roots that are missing, damaged or of an unknown codec.
 	Unwalked int64
 	// Strays are no blocks, and Unnamed have a key that the new layout has no
-	// name for. Both stay where they were.
+	// name for. Both stay where they were. No conversion begins while there are Unnamed.
 	Strays, Unnamed int64
 }
 
@@ -76,6 +79,10 @@ type job struct {
 	shelf          *upkeep.Shelf
 	codecs         upkeep.Codecs
 	resumed        bool
+	// undoing says that from and To are the plan's, the other way round.
+	undoing bool
+	// oldNames has the plan's Names by multihash, when undoing.
+	oldNames map[string][]string
 	// targetIsNew says that this run of [Into] found the target empty.
 	targetIsNew bool
 	// began is when the first run of Into did, by the target's clock.
@@ -87,18 +94,27 @@ type job struct {
 	tally Result
 	// anyAstray is set once a block has been found out of place.
 	anyAstray bool
+	// filledDirs have a file under its new name, or will.
+	filledDirs map[string]bool
+	memo       memo
 }
 
-func newJob(source, target backend.Backend, opts Options) (j *job, err error) {
-	if opts.To, err = opts.To.Normalize(); err != nil {
-		return nil, err
-	}
+func newJob(source, target backend.Backend, opts Options) (*job, error) {
 	if len(opts.Roots) > 0 && opts.To.Format != flatfs.CASL {
 		return nil, errors.New("roots give blocks their CASL names, and are of no use for FlatFS")
 	}
-	j = &job{Options: opts, source: source, target: target}
+	j := &job{Options: opts, source: source, target: target}
 	j.shelf = &upkeep.Shelf{Backend: target, SetAside: func(path, aside string) { j.note(path, "was in a block's way, and is now "+aside) }}
 	return j, nil
+}
+
+func (j *job) run(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // identify finds the layout of the source.
@@ -134,7 +150,8 @@ func (j *job) settle(ctx context.Context) error {
 func (j *job) walk(ctx context.Context, phase string, workers int, visit func(context.Context, file) error) error {
 	// An earlier walk's count of the files saves one for the progress bar.
 	total := j.tally.Blocks + j.tally.Strays + j.tally.Unnamed
-	j.tally = Result{From: j.from, To: j.To, Resumed: j.resumed, Unwalked: j.plan.Unwalked}
+	j.tally = Result{From: j.from, To: j.To, Resumed: j.resumed, Undone: j.undoing, Unwalked: j.plan.Unwalked}
+	j.filledDirs = map[string]bool{}
 	walker := upkeep.Walker{Backend: j.source, Workers: workers, Progress: j.Progress, Phase: phase, Total: total}
 	walker.Unlisted = func(folder string, err error) error {
 		if j.couldBeShard(folder) {
@@ -142,8 +159,8 @@ func (j *job) walk(ctx context.Context, phase string, workers int, visit func(co
 		}
 		return visit(ctx, file{path: folder})
 	}
-	return walker.Each(ctx, func(ctx context.Context, path string, kind backend.EntryType) error {
-		if kind != backend.TypeFile {
+	return walker.EachEntry(ctx, func(ctx context.Context, path string, entry backend.Entry) error {
+		if entry.Type != backend.TypeFile {
 			return visit(ctx, file{path: path})
 		}
 		f, err := j.classify(ctx, path)
@@ -153,18 +170,22 @@ func (j *job) walk(ctx context.Context, phase string, workers int, visit func(co
 		if f.astray && !j.couldBeShard(pathpkg.Dir(path)) && upkeep.Outside(j.source, j.from, path) {
 			f = file{path: path}
 		}
+		f.info = entry.Info
 		return visit(ctx, f)
 	})
 }
 
 func (j *job) couldBeShard(folder string) bool {
-	return len(folder) == j.To.Shard.Len() || j.from.Shard != nil && len(folder) == j.from.Shard.Len()
+	return j.To.Shard != nil && len(folder) == j.To.Shard.Len() || j.from.Shard != nil && len(folder) == j.from.Shard.Len()
 }
 
 func (j *job) count(f file) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.anyAstray = j.anyAstray || f.astray
+	for _, name := range f.names {
+		j.filledDirs[pathpkg.Dir(name)] = true
+	}
 	switch {
 	case f.unnamed:
 		j.tally.Unnamed++
@@ -192,16 +213,17 @@ func (j *job) note(path, what string) {
 func (j *job) survey(ctx context.Context) error {
 	err := j.walk(ctx, "survey", 0, func(_ context.Context, f file) error {
 		j.count(f)
+		j.remember(f)
 		if f.unnamed {
-			j.note(f.path, "has a key that the new layout has no name for, and is not converted")
+			j.note(f.path, "has a key that the new layout has no name for")
 		} else if len(f.names) == 0 {
 			j.note(f.path, "is no block, and is not converted")
 		}
 		return nil
 	})
-	if err == nil && j.tally.Unnamed > j.tally.Blocks && !j.resumed {
-		return fmt.Errorf("%s: %w: most of its keys are not multihashes, and the layout %s has no names for them",
-			j.source.Location(""), flatfs.ErrInvalidKey, j.To)
+	if err == nil && j.tally.Unnamed > 0 && !j.resumed { // no lookup would find them afterwards
+		return fmt.Errorf("%s: %w: the layout %s has no names for %d of its keys; move their files out of the store, or keep its format",
+			j.source.Location(""), flatfs.ErrInvalidKey, j.To, j.tally.Unnamed)
 	}
 	return err
 }

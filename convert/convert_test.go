@@ -161,8 +161,7 @@ func TestRootsGiveTrueNames(t *testing.T) {
 func TestStraysNeverStopIt(t *testing.T) {
 	source := storetest.New(t, t.TempDir(), flatFS, 6)
 	to := storetest.Folder{T: t, Layout: casl}
-	key, _ := flatFS.KeyPath(datastore.RawKey("/NOT_A_HASH"))
-	strays := map[string]string{"notes.txt": "n", source.PathOf(block(0)) + ".bak": "b", "deep/er/file": "d", key: "v"}
+	strays := map[string]string{"notes.txt": "n", source.PathOf(block(0)) + ".bak": "b", "deep/er/file": "d"}
 	for name, content := range strays {
 		source.Write(name, content)
 	}
@@ -183,7 +182,7 @@ func TestStraysNeverStopIt(t *testing.T) {
 		}
 	}
 	wantExactly(got, 7, others)
-	if len(others) != len(strays)+4 || result.Strays != 3 || result.Unnamed != 1 {
+	if len(others) != len(strays)+4 || result.Strays != 3 {
 		t.Errorf("got %+v and %v", result, others)
 	}
 }
@@ -200,13 +199,15 @@ func TestAHealthyNameWinsWhenNamesMerge(t *testing.T) {
 }
 
 func TestOtherKeysAreReshardedAndKeptFromCASL(t *testing.T) {
-	source := storetest.New(t, t.TempDir(), flatFS, 0)
+	source := storetest.New(t, t.TempDir(), flatFS, 5)
 	source.Write("LL/HELLO.data", "value")
-	if _, err := run(source, source.Dir, Options{To: casl}, nil); !errors.Is(err, flatfs.ErrInvalidKey) {
-		t.Fatalf("got %v", err)
+	for _, dir := range []string{source.Dir, t.TempDir()} {
+		if _, err := run(source, dir, Options{To: casl}, nil); !errors.Is(err, flatfs.ErrInvalidKey) {
+			t.Fatalf("got %v", err)
+		}
 	}
 	got, _ := convert(source, source.Dir, Options{To: deeper})
-	wantExactly(got, 0, map[string]string{"ELL/HELLO.data": "value"})
+	wantExactly(got, 5, map[string]string{"ELL/HELLO.data": "value"})
 }
 
 func TestFoldersWithNoMarker(t *testing.T) {
@@ -324,6 +325,10 @@ func (c cutOff) Write(ctx context.Context, writes []backend.Write, when backend.
 	return c.step(func() error { return c.Disk.Write(ctx, writes, when) })
 }
 
+func (c cutOff) Duplicate(ctx context.Context, from, to string) error {
+	return c.step(func() error { return c.Disk.Duplicate(ctx, from, to) })
+}
+
 func (c cutOff) Create(ctx context.Context, path string, data []byte) error {
 	return c.step(func() error { return c.Disk.Create(ctx, path, data) })
 }
@@ -350,7 +355,7 @@ func TestItCanBeCutOffAtEveryStep(t *testing.T) {
 				if shut := wantWholeOrShut(t, dir, 3); shut != (err != nil) {
 					t.Fatalf("step %d: shut is %t after %v", n, shut, err)
 				} else if shut {
-					if _, err := run(source, dir, Options{To: flatFS}, nil); !errors.Is(err, flatfs.ErrConverting) {
+					if _, err := run(source, dir, Options{To: flatfs.Layout{Format: flatfs.CASL, Extension: ".x"}}, nil); !errors.Is(err, flatfs.ErrConverting) {
 						t.Fatalf("another conversion took it over: %v", err)
 					}
 				}
@@ -366,8 +371,12 @@ func TestItCanBeCutOffAtEveryStep(t *testing.T) {
 
 func FuzzDecodePlan(f *testing.F) {
 	f.Add(plan{Version: planVersion, From: describe(deeper), To: describe(casl), codecs: codecTable{{1, 2}}}.encode())
+	f.Add(plan{Version: planVersion, From: describe(flat), To: describe(casl), Names: []string{storetest.CID(cid.Raw, "").String()}}.encode())
 	f.Fuzz(func(t *testing.T, content []byte) {
 		if p, ok := decodePlan(content); ok {
+			if _, err := p.back().Normalize(); err != nil && p.back().Format != flatfs.Helia && p.back() != flat {
+				t.Fatalf("%+v has no way back", p)
+			}
 			if again, ok := decodePlan(p.encode()); !ok || again.To != p.To || !slices.Equal(again.codecs, p.codecs) {
 				t.Fatalf("%+v came back as %+v", p, again)
 			}

@@ -17,6 +17,8 @@ import (
 // file is one of the source's files, and what becomes of it.
 type file struct {
 	path string
+	// info is nil unless the listing gave it.
+	info *backend.Info
 	// cid is undefined for a key that is no multihash.
 	cid cid.Cid
 	// names are its paths in the new layout. A stray has none.
@@ -37,8 +39,15 @@ type file struct {
 // converted whatever it holds, so that damage never turns into absence.
 func (j *job) classify(ctx context.Context, path string) (file, error) {
 	f := file{path: path}
-	name, converted := j.converted(path)
-	if !converted {
+	name, converted := atHome(j.To, path)
+	if converted && j.To.Format == flatfs.Flat || j.hasOldName(path) {
+		return file{path: path, names: []string{path}}, nil
+	}
+	placed := converted
+	if !placed {
+		name, placed = atHome(j.from, path)
+	}
+	if !placed && !j.undoing { // an undo leaves alone what the conversion has not named
 		if name = upkeep.Recognize(j.from, path); name.Standing == upkeep.Stray && !name.OtherKey {
 			name = upkeep.Recognize(j.To, path)
 		}
@@ -60,7 +69,7 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 	}
 
 	f.codecs = j.plan.codecs.of(f.cid)
-	keepsCodecs := j.from.Format == flatfs.CASL || j.from.Format == flatfs.Flat
+	keepsCodecs := j.from.Format == flatfs.CASL || j.from.Format == flatfs.Flat || j.plan.SourceCodecs
 	f.guessed = len(f.codecs) == 0 && f.cid.Type() == cid.Raw && !keepsCodecs
 	f.second = converted && slices.Index(f.codecs, f.cid.Type()) > 0
 	if (name.HasCodec || len(f.codecs) == 0) && !slices.Contains(f.codecs, f.cid.Type()) {
@@ -72,20 +81,28 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 	return f, nil
 }
 
-// converted recognizes a file that has its new name, also in a folder that has
-// kept the old layout's letter case on a file system that ignores case.
-func (j *job) converted(path string) (upkeep.Name, bool) {
-	if folder, file, ok := strings.Cut(path, "/"); ok && j.To.Format == flatfs.CASL {
-		path = strings.ToLower(folder) + "/" + file
+// atHome recognizes a file that has its name in the layout, also in a directory that
+// has the other layout's letter case on a file system that ignores case.
+func atHome(layout flatfs.Layout, path string) (upkeep.Name, bool) {
+	if dir, file, ok := strings.Cut(path, "/"); ok && layout.Format == flatfs.CASL {
+		path = strings.ToLower(dir) + "/" + file
 	} else if ok {
-		path = strings.ToUpper(folder) + "/" + file
+		path = strings.ToUpper(dir) + "/" + file
 	}
-	c, err := j.To.CID(path)
-	return upkeep.Name{Standing: upkeep.Home, CID: c, HasCodec: j.To.Format == flatfs.CASL}, err == nil
+	if layout.Format == flatfs.CASL || layout.Format == flatfs.FlatFS { // which saves parsing a miss
+		if c, err := layout.CID(path); err == nil {
+			return upkeep.Name{Standing: upkeep.Home, CID: c, HasCodec: layout.Format == flatfs.CASL}, true
+		}
+	} else if name := upkeep.Recognize(layout, path); name.Standing == upkeep.Home {
+		return name, true
+	}
+	return upkeep.Name{}, false
 }
 
 func (j *job) withName(f file, c cid.Cid) file {
-	if name, err := j.To.Path(c); err == nil {
+	if j.To.Format == flatfs.Helia || j.To.Format == flatfs.Flat {
+		f.names = j.foreignNames(c)
+	} else if name, err := j.To.Path(c); err == nil {
 		f.names = append(f.names, name)
 	}
 	f.unnamed = len(f.names) == 0

@@ -5,19 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
-	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
 // maxPasses is far above the two that a store at rest needs.
 const maxPasses = 10
 
 // InPlace gives a store another layout by renaming its files. Where the back
-// end cannot rename, each file is copied and then removed.
+// end cannot rename, each file is copied and then removed. If a conversion
+// is unfinished, converting to the layout that it came from is [Undo].
 func InPlace(ctx context.Context, b backend.Backend, opts Options) (Result, error) {
+	if pending, err := Unfinished(ctx, b); err == nil && pending.Reverses(opts.To) {
+		return Undo(ctx, b, opts)
+	}
 	j, err := newJob(b, b, opts)
 	if err != nil {
 		return Result{}, err
@@ -38,46 +41,63 @@ func (j *job) inPlace(ctx context.Context) error {
 		}
 		done = marked && j.plan.From == j.plan.To && len(j.Roots) == 0
 	}
-	if err := j.settle(ctx); err != nil {
-		return err
-	}
-	if err := j.survey(ctx); err != nil {
+	if err := j.run(ctx, j.settle, j.survey); err != nil {
 		return err
 	}
 	if done && !j.anyAstray {
+		j.tidy(ctx) // an earlier run may have been cut off at its very end
 		return j.commit()
 	}
-	for _, step := range []func(context.Context) error{j.learnCodecs, j.shut, j.renameAll, j.trimCodecs, j.forgetCodecs, j.reopen} {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return j.run(ctx, j.learnCodecs, j.planWayBack, j.checkSpace, j.shut, j.renameAll, j.trimCodecs, j.reopen)
 }
 
 // renameAll ends with a pass that finds nothing to do, because some file
 // systems leave names out of the listing of a folder that is changing.
 func (j *job) renameAll(ctx context.Context) error {
-	phase := "convert"
-	for range maxPasses {
-		var changed atomic.Bool
-		err := j.walk(ctx, phase, 0, func(ctx context.Context, f file) error {
-			moved, err := j.rename(ctx, f)
-			if moved {
-				changed.Store(true)
+	phase, pruned := "convert", false
+	for passes := 0; passes < maxPasses; phase = "check" {
+		changed, err := j.renamePass(ctx, phase)
+		switch {
+		case j.undoing && sys.NoSpace(err) && (changed || !pruned):
+			// The files that did go back may have emptied directories, which makes room for more.
+			if err := j.prune(ctx, j.isOnlyOldShard); err != nil {
+				return err
 			}
-			if errors.Is(err, backend.ErrAlias) || errors.Is(err, backend.ErrNotFound) { // seen through a link too
-				f, err = file{path: f.path}, nil
-			}
-			j.count(f)
+			pruned = true
+		case err != nil || !changed:
 			return err
-		})
-		if err != nil || !changed.Load() {
-			return err
+		default:
+			passes++
 		}
-		phase = "check"
 	}
 	return fmt.Errorf("%s: files keep appearing under their old names; stop what writes to the store, and run this again", j.target.Location(""))
+}
+
+// renamePass, in an undo, goes on past files that there is no space for, and fails at the end.
+func (j *job) renamePass(ctx context.Context, phase string) (changed bool, err error) {
+	var (
+		anyMoved atomic.Bool
+		noSpace  atomic.Pointer[error]
+	)
+	err = j.walk(ctx, phase, 0, func(ctx context.Context, f file) error {
+		moved, err := j.rename(ctx, f)
+		if moved {
+			anyMoved.Store(true)
+		}
+		if errors.Is(err, backend.ErrAlias) || errors.Is(err, backend.ErrNotFound) { // seen through a link too
+			f, err = file{path: f.path}, nil
+		}
+		j.count(f)
+		if j.undoing && sys.NoSpace(err) {
+			noSpace.Store(&err)
+			return nil
+		}
+		return err
+	})
+	if full := noSpace.Load(); err == nil && full != nil {
+		err = *full
+	}
+	return anyMoved.Load(), err
 }
 
 // rename gives up a file's old name last, so that a block without it has all its new ones.
@@ -102,23 +122,4 @@ func (j *job) rename(ctx context.Context, f file) (moved bool, err error) {
 	}
 	err = j.shelf.Move(ctx, f.path, f.names[last], f.cid)
 	return err == nil, err
-}
-
-// forgetCodecs leaves a FlatFS store as stock Kubo would have it. The last file
-// goes first, since the next run counts them from 1.
-func (j *job) forgetCodecs(ctx context.Context) error {
-	var paths []string
-	for j.To.Format == flatfs.FlatFS {
-		path := flatfs.CodecFolder + "/" + strconv.Itoa(len(paths)+1)
-		if _, err := j.target.Stat(ctx, path); err != nil {
-			break
-		}
-		paths = append(paths, path)
-	}
-	for _, path := range slices.Backward(paths) {
-		if err := j.target.Remove(ctx, []string{path}, backend.Soon); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -58,10 +58,12 @@ func (j *job) into(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{j.survey, j.learnCodecs, j.settle, j.shut} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	first, second := j.settle, j.shut
+	if present.Empty { // settling saves the usage, and a run that stopped there would leave it not empty
+		first, second = second, first
+	}
+	if err := j.run(ctx, j.survey, j.learnCodecs, j.checkSpace, first, second); err != nil {
+		return err
 	}
 	j.targetIsNew = present.Empty
 	planFile, err := j.target.Stat(ctx, flatfs.ConvertingFile)
@@ -69,10 +71,8 @@ func (j *job) into(ctx context.Context) error {
 		return err
 	}
 	j.began = planFile.ModTime
-	for _, step := range []func(context.Context) error{j.copyAll, j.trimCodecs, j.reopen} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := j.run(ctx, j.copyAll, j.trimCodecs, j.reopen); err != nil {
+		return err
 	}
 	if n := j.collisions.Load(); n > 0 {
 		return fmt.Errorf("%w: %d in %s were not copied; the rest were", flatfs.ErrCollision, n, j.source.Location(""))

@@ -7,9 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
 const (
@@ -17,8 +21,8 @@ const (
 	entrySize   = 16
 )
 
-// plan is all that a later run needs to finish a conversion. It is kept in
-// [flatfs.ConvertingFile] as a line of JSON, and then the codec table.
+// plan is all that a later run needs to finish or reverse a conversion. It is kept
+// in [flatfs.ConvertingFile] as a line of JSON, and then the codec table.
 type plan struct {
 	Version int        `json:"converting"`
 	From    planLayout `json:"from"`
@@ -26,6 +30,11 @@ type plan struct {
 	// Source is where the blocks come from, or empty if they are converted in place.
 	Source   string `json:"source,omitempty"`
 	Unwalked int64  `json:"unwalked,omitempty"`
+	// SourceCodecs says that the table has the codecs of a CASL source, which FlatFS
+	// names lack. Otherwise it has those that the roots gave, for the new names.
+	SourceCodecs bool `json:"sourceCodecs,omitempty"`
+	// Names are the old paths in a flat directory, which may spell a CID in any way.
+	Names []string `json:"names,omitempty"`
 
 	codecs codecTable
 }
@@ -48,6 +57,11 @@ func (l planLayout) layout() flatfs.Layout {
 	return flatfs.Layout{Format: l.Format, Shard: shard, Extension: l.Extension}
 }
 
+func (p plan) size() int64 {
+	header, _ := json.Marshal(p)
+	return int64(len(header)) + 1 + entrySize*int64(len(p.codecs))
+}
+
 func (p plan) encode() []byte {
 	header, _ := json.Marshal(p) // strings and numbers
 	content := append(append(make([]byte, 0, len(header)+1+entrySize*len(p.codecs)), header...), '\n')
@@ -67,74 +81,42 @@ func decodePlan(content []byte) (p plan, ok bool) {
 		p.codecs = append(p.codecs, codecEntry{binary.BigEndian.Uint64(table), binary.BigEndian.Uint64(table[8:])})
 	}
 	_, err := p.To.layout().Normalize()
-	return p, err == nil && (p.From.layout().Shard != nil || p.From.Format == flatfs.Flat)
+	// An undo makes paths from these, so none may lead out of the store.
+	safe := !strings.ContainsAny(p.From.Extension, `/\`) && !slices.ContainsFunc(p.Names, func(name string) bool {
+		return !filepath.IsLocal(name) || strings.Count(filepath.ToSlash(name), "/") > 1 || !upkeep.Recognize(flat, name).CID.Defined()
+	})
+	return p, err == nil && safe && (p.From.layout().Shard != nil || p.From.Format == flatfs.Flat)
 }
 
-// command is what finishes the conversion of a store.
-func (p plan) command(store string) string {
-	flags := fmt.Sprintf("--to %s --shard %s", p.To.Format, p.To.Shard)
-	if p.To.Format == flatfs.CASL && p.To.Extension != "" {
-		flags += " --ext " + p.To.Extension
+// readPlan fails with [ErrNothingToUndo] if there is none.
+func readPlan(ctx context.Context, b backend.Backend) (plan, error) {
+	content, err := b.Read(ctx, flatfs.ConvertingFile, backend.MaxRead)
+	if errors.Is(err, backend.ErrNotFound) {
+		return plan{}, fmt.Errorf("%s: %w", b.Location(""), ErrNothingToUndo)
+	} else if err != nil {
+		return plan{}, err
 	}
-	if p.Source == "" {
-		return fmt.Sprintf("casl --store %s convert %s", store, flags)
+	p, ok := decodePlan(content)
+	if !ok {
+		return p, fmt.Errorf("%s is damaged, or from a later release; delete it, and run `casl repair`", b.Location(flatfs.ConvertingFile))
 	}
-	return fmt.Sprintf("casl --store %s convert %s %s", p.Source, flags, store)
+	return p, nil
 }
 
 // resume takes up the target's unfinished conversion, which must be this one.
-func (j *job) resume(ctx context.Context, source string) error {
-	content, err := j.target.Read(ctx, flatfs.ConvertingFile, backend.MaxRead)
-	if errors.Is(err, backend.ErrNotFound) {
+func (j *job) resume(ctx context.Context, source string) (err error) {
+	if j.To, err = j.To.Normalize(); err != nil {
+		return err
+	}
+	if j.plan, err = readPlan(ctx, j.target); errors.Is(err, ErrNothingToUndo) {
 		j.plan = plan{Version: planVersion, To: describe(j.To), Source: source}
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if j.plan, j.resumed = decodePlan(content); !j.resumed {
-		return fmt.Errorf("%s is damaged, or from a later release; delete it, and run `casl repair`", j.target.Location(flatfs.ConvertingFile))
-	}
 	if j.plan.Source != source || j.plan.To != describe(j.To) {
-		return fmt.Errorf("%w: %s", flatfs.ErrConverting, j.plan.command(j.target.Location("")))
+		return fmt.Errorf("%s: %w", j.target.Location(""), flatfs.ErrConverting)
 	}
-	j.from, j.Roots = j.plan.From.layout(), nil
+	j.resumed, j.from, j.Roots = true, j.plan.From.layout(), nil
 	return nil
-}
-
-// shut keeps every reader out. go-ds-flatfs refuses a folder that has no
-// SHARDING only if it is not empty, so the plan comes first.
-func (j *job) shut(ctx context.Context) error {
-	if !j.resumed {
-		if err := j.target.Create(ctx, flatfs.ConvertingFile, j.plan.encode()); err != nil {
-			return err
-		}
-	}
-	markers := []string{flatfs.ShardingFile, flatfs.CASLFile}
-	if j.plan.Source == "" && j.from.Format == flatfs.FlatFS {
-		markers = append(markers, flatfs.ReadmeFile)
-	}
-	return j.target.Remove(ctx, markers, backend.Now)
-}
-
-// reopen ends the conversion. From the marker on, go-ds-flatfs finds every block.
-func (j *job) reopen(ctx context.Context) error {
-	if tidier, ok := j.target.(backend.Tidier); ok {
-		ours := func(folder string) bool {
-			return folder[0] != '.' && j.couldBeShard(folder) || folder == flatfs.CodecFolder
-		}
-		if err := tidier.Prune(ctx, ours); err != nil {
-			return err
-		}
-	}
-	if err := j.target.Sync(ctx); err != nil {
-		return err
-	}
-	if err := j.commit(); err != nil {
-		return err
-	}
-	marker, _, _ := j.To.Marker()
-	if err := j.shelf.Unblocked(ctx, marker, func() error { return flatfs.WriteMarker(ctx, j.target, j.To) }); err != nil {
-		return err
-	}
-	return j.target.Remove(ctx, []string{flatfs.ConvertingFile}, backend.Now)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/convert"
+	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/location"
 	"github.com/caslfs/flatfs/internal/upkeep"
@@ -23,6 +24,7 @@ func (a *app) convertCommand() *cobra.Command {
 	var (
 		flags layoutFlags
 		roots []string
+		undo  bool
 		opts  convert.Options
 	)
 	command := &cobra.Command{
@@ -32,22 +34,26 @@ func (a *app) convertCommand() *cobra.Command {
 the store as it is and fill DEST, by hard links if it is on the same file system.
 The store may also be Helia's, have no marker, or be a flat folder of CIDs.
 
-If it is interrupted, nothing opens the half-made store, and the same command
-finishes it. In a Kubo repo the node must be stopped; its config and
-datastore_spec are updated. Only a Kubo built with this module reads CASL.
+It checks first that there is enough space. If it is interrupted, nothing opens
+the half-made store: the same command finishes it, and --undo reverses it.
+In a Kubo repo the node must be stopped; its config and datastore_spec are
+updated. Only a Kubo built with this module reads CASL.
 
 FlatFS keeps no codecs. --roots walks the DAGs to give blocks their true CASL
 names, and the rest are called raw. Every block is still found by any of its CIDs.`,
 		Example: `  casl --store ~/.ipfs convert --to flatfs --shard next-to-last/3
   ipfs pin ls -t recursive | casl --store ~/.ipfs convert --to casl --roots - /srv/blocks
-  casl convert --to casl s3://bucket/prefix`,
+  casl convert --to casl s3://bucket/prefix
+  casl --store ~/.ipfs convert --undo`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if !command.Flags().Changed("to") {
-				return errors.New("say which layout with --to casl or --to flatfs")
-			}
-			if opts.To, err = flags.layout(); err != nil {
-				return err
+			if !undo { // which may be added to the command that it reverses
+				if !command.Flags().Changed("to") {
+					return errors.New("say which layout with --to casl or --to flatfs")
+				}
+				if opts.To, err = flags.layout(); err != nil {
+					return err
+				}
 			}
 			source, err := a.location()
 			if err != nil {
@@ -67,16 +73,17 @@ names, and the rest are called raw. Every block is still found by any of its CID
 					return fmt.Errorf("%w\nleave --roots out to call every block raw, or to finish an interrupted conversion", err)
 				}
 			}
-			return a.convert(command.Context(), source, target, opts)
+			return a.convert(command.Context(), source, target, undo, opts)
 		},
 	}
 	flags.register(command, "to", "")
 	command.Flags().StringArrayVar(&roots, "roots", nil, "a file of root CIDs (- for stdin), such as the output of \"ipfs pin ls\"; may be repeated")
+	command.Flags().BoolVar(&undo, "undo", false, "reverse the unfinished conversion of the store, or of DEST")
 	command.Flags().BoolVar(&opts.SkipVerify, "no-verify", false, "upload to a bucket without hashing, for values that a wrapper has encrypted")
 	return a.reporting(command)
 }
 
-func (a *app) convert(ctx context.Context, source, target location.Location, opts convert.Options) error {
+func (a *app) convert(ctx context.Context, source, target location.Location, undo bool, opts convert.Options) error {
 	opts.Fallback = declaredLayout(source)
 	notes := 0
 	opts.Note = func(path, what string) {
@@ -86,11 +93,15 @@ func (a *app) convert(ctx context.Context, source, target location.Location, opt
 	}
 	var result convert.Result
 	write := func(job func(target backend.Backend) (convert.Result, error)) error {
-		return withBackend(ctx, target, flatfs.Options{Exclusive: true, Create: !source.Same(target)}, func(b backend.Backend) (err error) {
-			if target.Repo != nil {
-				if opts.Commit, err = target.Repo.Relayout(opts.To); err != nil {
-					return err
-				}
+		return withBackend(ctx, target, flatfs.Options{Exclusive: true, Create: !undo && !source.Same(target)}, func(b backend.Backend) (err error) {
+			pending, err := convert.Unfinished(ctx, b)
+			if undo && err != nil {
+				return err
+			} else if undo {
+				opts.To = pending.Back
+			}
+			if opts.Commit, err = relayout(target.Repo, opts.To, err == nil); err != nil {
+				return err
 			}
 			return a.withPhases(func(progress upkeep.Progress) (err error) {
 				opts.Progress = progress
@@ -100,26 +111,48 @@ func (a *app) convert(ctx context.Context, source, target location.Location, opt
 		})
 	}
 	var err error
-	if source.Same(target) {
+	switch {
+	case undo:
+		err = write(func(b backend.Backend) (convert.Result, error) { return convert.Undo(ctx, b, opts) })
+	case source.Same(target):
 		err = write(func(b backend.Backend) (convert.Result, error) { return convert.InPlace(ctx, b, opts) })
-	} else {
+	default:
 		err = withSource(ctx, source, func(from backend.Backend) error {
 			return write(func(b backend.Backend) (convert.Result, error) { return convert.Into(ctx, from, b, opts) })
 		})
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			a.warn("run the same command again to finish the conversion")
+		if advice := unfinishedAdvice(ctx, target); advice != "" && ctx.Err() != nil {
+			a.warn("%s", advice) // an interrupted command's error is not printed
+		} else if advice != "" {
+			err = fmt.Errorf("%w\n%s", err, advice)
 		}
 		return err
 	}
 	if result.Unwalked > 0 {
 		a.warn("%d nodes of the DAGs are missing, damaged or of an unknown codec, so the blocks below them may be called raw", result.Unwalked)
 	}
-	if target.Repo != nil && result.To.Format == flatfs.CASL {
+	if target.Repo != nil && result.To.Format == flatfs.CASL && !result.Undone {
 		a.warn("the repo now needs a Kubo with the casl datastore; `casl convert --to flatfs` gives it back to stock Kubo")
 	}
 	return a.printConversion(result)
+}
+
+// relayout returns the step that tells a Kubo repo of its store's layout, or nil if there is none.
+func relayout(repo *kuborepo.Repo, layout flatfs.Layout, unfinished bool) (commit func() error, err error) {
+	if repo == nil || layout.Format == flatfs.Helia || layout.Format == flatfs.Flat {
+		return nil, nil
+	}
+	if commit, err = repo.Relayout(layout); !unfinished || !sys.NoSpace(err) {
+		return commit, err
+	}
+	return func() error { // by then the way back has freed some space
+		commit, err := repo.Relayout(layout)
+		if err != nil {
+			return err
+		}
+		return commit()
+	}, nil
 }
 
 // withSource keeps Kubo from adding blocks that a copy would miss. A repo that
@@ -136,6 +169,9 @@ func withSource(ctx context.Context, source location.Location, use func(backend.
 
 func (a *app) printConversion(r convert.Result) error {
 	text := fmt.Sprintf("%s -> %s: %d blocks", r.From, r.To, r.Blocks)
+	if r.Undone {
+		text = fmt.Sprintf("reversed; the store is %s: %d blocks", r.To, r.Blocks)
+	}
 	if r.To.Format == flatfs.CASL {
 		text += fmt.Sprintf(", %d with their true codec and %d called raw", r.Named, r.Raw)
 	}
@@ -146,11 +182,12 @@ func (a *app) printConversion(r convert.Result) error {
 		From     string `json:"from"`
 		To       string `json:"to"`
 		Resumed  bool   `json:"resumed"`
+		Undone   bool   `json:"undone"`
 		Blocks   int64  `json:"blocks"`
 		Named    int64  `json:"named"`
 		Raw      int64  `json:"raw"`
 		Unwalked int64  `json:"unwalked"`
 		Strays   int64  `json:"strays"`
 		Unnamed  int64  `json:"unnamed"`
-	}{r.From.String(), r.To.String(), r.Resumed, r.Blocks, r.Named, r.Raw, r.Unwalked, r.Strays, r.Unnamed}, text)
+	}{r.From.String(), r.To.String(), r.Resumed, r.Undone, r.Blocks, r.Named, r.Raw, r.Unwalked, r.Strays, r.Unnamed}, text)
 }

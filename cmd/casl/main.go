@@ -58,6 +58,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitNo
 	}
 	a.warn("%v", err)
+	if errors.Is(err, flatfs.ErrConverting) && command.Name() != "convert" { // which gives the advice itself
+		a.adviseOnUnfinished(ctx)
+	}
 	if !a.started {
 		a.warn("see `%s --help`", command.CommandPath())
 	}

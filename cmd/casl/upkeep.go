@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -12,22 +14,31 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/location"
 )
 
 // withBackend runs use on a store's files, whatever state they are in. With
 // opts.Exclusive, Kubo is kept out too.
 func withBackend(ctx context.Context, place location.Location, opts flatfs.Options, use func(backend.Backend) error) error {
+	var lockErr error
 	if opts.Exclusive {
-		lock, err := place.LockRepo()
-		if err != nil {
-			return err
+		var lock io.Closer
+		if lock, lockErr = place.LockRepo(); lockErr == nil {
+			defer func() { _ = lock.Close() }()
+		} else if !sys.NoSpace(lockErr) {
+			return lockErr
 		}
-		defer func() { _ = lock.Close() }()
 	}
 	b, err := place.Backend(ctx, opts)
 	if err != nil {
 		return err
+	}
+	if lockErr != nil {
+		// No one holds a lock file that cannot be made, and no Kubo opens a store in mid-conversion.
+		if _, err := b.Stat(ctx, flatfs.ConvertingFile); err != nil {
+			return errors.Join(lockErr, b.Close())
+		}
 	}
 	err = use(b)
 	return cmp.Or(err, b.Close())

@@ -179,5 +179,8 @@ func (r *Repo) Lock() (io.Closer, error) {
 	if _, held := errors.AsType[fslock.LockedError](err); held {
 		return nil, fmt.Errorf("%s: %w", r.Root, ErrRunning)
 	}
+	if err != nil && strings.HasSuffix(err.Error(), syscall.ENOSPC.Error()) { // the library keeps only the text
+		return nil, &fs.PathError{Op: "create", Path: filepath.Join(r.Root, lockFile), Err: syscall.ENOSPC}
+	}
 	return lock, err
 }

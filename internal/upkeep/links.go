@@ -13,10 +13,11 @@ import (
 // It is then someone else's, whatever its name.
 func Outside(b backend.Backend, layout flatfs.Layout, path string) bool {
 	folder, _, nested := strings.Cut(path, "/")
-	return nested && (layout.Shard == nil || len(folder) != layout.Shard.Len()) && isLink(b, folder)
+	return nested && (layout.Shard == nil || len(folder) != layout.Shard.Len()) && IsLink(b, folder)
 }
 
-func isLink(b backend.Backend, path string) bool {
+// IsLink says whether a path is a symbolic link.
+func IsLink(b backend.Backend, path string) bool {
 	if b.Traits().Remote {
 		return false
 	}

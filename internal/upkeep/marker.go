@@ -15,6 +15,9 @@ import (
 // MarkerFiles is the name of each format's marker.
 var MarkerFiles = map[flatfs.Format]string{flatfs.FlatFS: flatfs.ShardingFile, flatfs.CASL: flatfs.CASLFile}
 
+// SpareMarkerFile holds, during a conversion, the marker that reversing it needs.
+const SpareMarkerFile = ".undo-marker"
+
 // maxMarker is well above the size of any marker.
 const maxMarker = 64 << 10
 

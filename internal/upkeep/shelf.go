@@ -200,7 +200,13 @@ func (s *Shelf) vacant(ctx context.Context, path string) error {
 }
 
 func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
-	if err := Copy(ctx, s.Backend, from, s.Backend, to, cid.Undef); err != nil {
+	var err error
+	if volume, ok := s.Backend.(Volume); ok {
+		err = volume.Duplicate(ctx, from, to)
+	} else {
+		err = Copy(ctx, s.Backend, from, s.Backend, to, cid.Undef)
+	}
+	if err != nil {
 		return err
 	}
 	return s.Backend.Remove(ctx, []string{from}, backend.Soon)

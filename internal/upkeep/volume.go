@@ -10,6 +10,8 @@ import (
 // methods are those of [disk.Disk].
 type Volume interface {
 	ListHidden(ctx context.Context, dir string) ([]string, error)
+	Space(ctx context.Context, dir string) (disk.Space, error)
+	Duplicate(ctx context.Context, from, to string) error
 }
 
 var _ Volume = (*disk.Disk)(nil)

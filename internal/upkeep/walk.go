@@ -12,7 +12,7 @@ import (
 )
 
 // ownFiles are the entries of a root that are neither blocks nor strays.
-var ownFiles = []string{flatfs.ShardingFile, flatfs.CASLFile, flatfs.ReadmeFile, flatfs.ConvertingFile, disk.UsageFile, "lost+found"}
+var ownFiles = []string{flatfs.ShardingFile, flatfs.CASLFile, flatfs.ReadmeFile, flatfs.ConvertingFile, SpareMarkerFile, disk.UsageFile, "lost+found"}
 
 // Walker visits the entries of a back end from several goroutines, in bounded memory.
 type Walker struct {
@@ -29,6 +29,11 @@ type Walker struct {
 
 // Each calls visit for all but the root's folders and the store's own files.
 func (w Walker) Each(ctx context.Context, visit func(ctx context.Context, path string, kind backend.EntryType) error) error {
+	return w.EachEntry(ctx, func(ctx context.Context, path string, entry backend.Entry) error { return visit(ctx, path, entry.Type) })
+}
+
+// EachEntry is Each with the whole entry. It has the Info where that costs nothing, as in a bucket.
+func (w Walker) EachEntry(ctx context.Context, visit func(ctx context.Context, path string, entry backend.Entry) error) error {
 	progress := Progress(Quiet{})
 	if w.Progress != nil {
 		progress = w.Progress
@@ -51,7 +56,7 @@ func (w Walker) Each(ctx context.Context, visit func(ctx context.Context, path s
 					if err := ctx.Err(); err != nil {
 						return err
 					}
-					if err := visit(ctx, page.Path(entry), entry.Type); err != nil {
+					if err := visit(ctx, page.Path(entry), entry); err != nil {
 						return err
 					}
 				}
@@ -62,7 +67,7 @@ func (w Walker) Each(ctx context.Context, visit func(ctx context.Context, path s
 	}
 	group.Go(func() error {
 		defer close(work)
-		for page, err := range w.Backend.List(ctx, backend.ListOptions{}) {
+		for page, err := range w.Backend.List(ctx, backend.ListOptions{Info: traits.Remote}) {
 			if err != nil && page.Folder != "" && w.Unlisted != nil && ctx.Err() == nil {
 				err = w.Unlisted(page.Folder, err)
 			}

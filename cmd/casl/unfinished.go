@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/convert"
+	"github.com/caslfs/flatfs/internal/location"
+)
+
+// adviceTimeout keeps a bucket that has stopped answering from holding up an error message.
+const adviceTimeout = 10 * time.Second
+
+// unfinishedAdvice gives the commands that end a store's unfinished conversion, or "" if it has none.
+func unfinishedAdvice(ctx context.Context, place location.Location) string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceTimeout)
+	defer cancel()
+	var pending convert.Pending
+	err := withBackend(ctx, place, toRead, func(b backend.Backend) (err error) {
+		pending, err = convert.Unfinished(ctx, b)
+		return err
+	})
+	if err != nil {
+		return ""
+	}
+	store := shellWord(place.Blocks)
+	if place.Repo != nil { // whose config changes too
+		store = shellWord(place.Repo.Root)
+	}
+	finish := fmt.Sprintf("casl --store %s convert %s", store, convertFlags(pending.To))
+	if pending.Source != "" {
+		finish = fmt.Sprintf("casl --store %s convert %s %s", shellWord(pending.Source), convertFlags(pending.To), store)
+	}
+	back := "--undo"
+	if pending.Reverses(pending.Back) {
+		back = convertFlags(pending.Back)
+	}
+	return fmt.Sprintf("to finish the conversion: %s\nto reverse it: casl --store %s convert %s", finish, store, back)
+}
+
+// adviseOnUnfinished follows the error of a command that found its store in mid-conversion.
+func (a *app) adviseOnUnfinished(ctx context.Context) {
+	if place, err := a.location(); err == nil {
+		if advice := unfinishedAdvice(ctx, place); advice != "" {
+			a.warn("%s", advice)
+		}
+	}
+}
+
+func convertFlags(layout flatfs.Layout) string {
+	flags := fmt.Sprintf("--to %s --shard %s", layout.Format, layout.Shard.Short())
+	if layout.Format == flatfs.CASL && layout.Extension != "" {
+		flags += " --ext " + layout.Extension
+	}
+	return flags
+}
+
+var plainWord = regexp.MustCompile(`^[\w/.:@+,=-]+$`)
+
+// shellWord quotes text for a command that the user may paste.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
