@@ -20,6 +20,9 @@ const (
 	caslCommand = "casl command"
 )
 
+// emptyBlock is what `casl put -` stores with no input. gc needs a root that is in the store.
+const emptyBlock = "bafkreihdwdcefgh4dqkjv67uzcmw7ojee6xedzdetojuzjevtenxquvyku"
+
 var kuboSides = []string{theirs, stockSynced, stockHashed, pebbleSide, oursFlatFS, oursCASL, caslCommand}
 
 // inputs live on the root file system, in the page cache.
@@ -95,7 +98,7 @@ func kuboJobs(in inputs) []job {
 		{name: "repo verify", skips: []string{stockHashed, stockSynced},
 			kubo: []string{"repo", "verify"}, casl: []string{"verify"}, goals: []goal{{caslCommand, theirs, 1.5}}},
 		{name: "repo gc of that tree", skips: []string{stockHashed, stockSynced}, prepare: []string{"pin", "rm", in.root},
-			kubo: []string{"repo", "gc"}, casl: []string{"gc", "--delete", "--grace", "0s", "bafkqaaa"},
+			kubo: []string{"repo", "gc"}, casl: []string{"gc", "--delete", "--grace", "0s", emptyBlock},
 			goals: []goal{{oursFlatFS, theirs, 1.5}, twiceStock}},
 		{name: "add, 512 MiB", fresh: true, writes: 640 << 20,
 			kubo: []string{"add", "-Q", "--cid-version=1", in.large}, casl: []string{"add", in.large},
@@ -162,6 +165,8 @@ func (r *sideRun) do(j job) (seconds float64) {
 			r.repo.Run(j.prepare...)
 		}
 		command = r.repo.Command(slices.Concat([]string{"--offline"}, j.kubo)...)
+	} else if slices.Contains(j.casl, emptyBlock) {
+		must(r.b, exec.Command(r.casl, "--store", r.repo.Path, "put", "-").Run())
 	}
 	var stdout, stderr strings.Builder
 	if command.Stderr = &stderr; j.kubo[0] == "add" {
