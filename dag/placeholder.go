@@ -87,7 +87,7 @@ func (im *Imported) replacePlaceholders(ctx context.Context, store *flatfs.Store
 	}
 	tops := slices.DeleteFunc(blocks, func(c cid.Cid) bool { return isIdentity(c) || !covered.add(c) })
 	if len(tops) > 0 {
-		im.Roots, im.Placeholders = append(useful, tops...), empty
+		im.Roots, im.Placeholders = slices.Concat(useful, tops), empty
 	}
 	return nil
 }
