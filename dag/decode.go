@@ -60,7 +60,7 @@ type shortLinks struct{ shared.TokenSource }
 
 func (s shortLinks) Step(token *tok.Token) (done bool, err error) {
 	done, err = s.TokenSource.Step(token)
-	if token.Type == tok.TString && len(token.Str) > cidscan.MaxLength && strings.Contains("zZkK", token.Str[:1]) {
+	if token.Type == tok.TString && len(token.Str) > cidscan.MaxLength && strings.ContainsAny(token.Str[:1], "zZkK") {
 		token.Str = token.Str[:1]
 	}
 	return done, err

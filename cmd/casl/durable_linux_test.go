@@ -12,6 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ipfs/boxo/ipld/merkledag"
+	"github.com/ipfs/boxo/ipld/unixfs"
+	"github.com/ipfs/go-cid"
+	ipld "github.com/ipfs/go-ipld-format"
+
 	"github.com/caslfs/flatfs/internal/testkit/powercut"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
@@ -84,15 +89,35 @@ func (c cli) killWhileWriting(bytes int64, args ...string) {
 	}
 }
 
-func TestAKilledCommandLeavesNoShortFile(t *testing.T) {
-	c, source := newCLI(t), storetest.Folder{T: t, Dir: t.TempDir()}
-	const small = 2500 // more than share one flush
-	for i := range small {
-		source.Write(fmt.Sprintf("a/%d", i), strconv.Itoa(i%10))
+// putRepeated stores a file that is one part, so many times over.
+func (c cli) putRepeated(part string, size uint64, times int) string {
+	file, node := unixfs.NewFSNode(unixfs.TFile), new(merkledag.ProtoNode)
+	for range times {
+		file.AddBlockSize(size)
+		storetest.Must(c.t, node.AddRawLink("", &ipld.Link{Cid: cid.MustParse(part)}))
 	}
-	source.Write("z", strings.Repeat("z", 4<<20))
-	root := c.ok("add", "--chunker", "size-64", source.Dir) // so that the last file takes a while
-	want, volume := source.Files(), powercut.New(t, "ext4", 128<<20)
+	data, err := file.GetBytes()
+	storetest.Must(c.t, err)
+	node.SetData(data)
+	return c.put(string(node.RawData()), "--codec", "dag-pb")
+}
+
+func TestAKilledCommandLeavesNoShortFile(t *testing.T) {
+	c, volume := newCLI(t), powercut.New(t, "ext4", 128<<20)
+	// The last file has many short chunks, so that it takes a while.
+	chunk := strings.Repeat("z", 64)
+	leaf := c.put(chunk)
+	want, entries := map[string]string{"z": strings.Repeat(chunk, 256*256)}, map[string]string{}
+	entries["z"] = c.putRepeated(c.putRepeated(leaf, 64, 256), 64*256, 256)
+	digit := c.put("1")
+	for i := range 2500 { // more than share one flush
+		want[strconv.Itoa(i)], entries[strconv.Itoa(i)] = "1", digit
+	}
+	dir := unixfs.EmptyDirNode()
+	for name, entry := range entries {
+		storetest.Must(t, dir.AddRawLink(name, &ipld.Link{Cid: cid.MustParse(entry)}))
+	}
+	root := c.put(string(dir.RawData()), "--codec", "dag-pb")
 	out := filepath.Join(volume.Dir, "out")
 	check := func(when string) {
 		got := filesBelow(out)

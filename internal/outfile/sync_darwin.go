@@ -1,6 +1,7 @@
 package outfile
 
 import (
+	"errors"
 	"os"
 	"syscall"
 )
@@ -9,7 +10,7 @@ import (
 // here, takes far longer and is needed once for a whole batch.
 func syncToDrive(file *os.File) error {
 	for {
-		if err := syscall.Fsync(int(file.Fd())); err != syscall.EINTR { //nolint:errorlint // a bare errno
+		if err := syscall.Fsync(int(file.Fd())); !errors.Is(err, syscall.EINTR) {
 			return err
 		}
 	}

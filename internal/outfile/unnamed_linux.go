@@ -1,6 +1,7 @@
 package outfile
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"strconv"
@@ -23,7 +24,7 @@ func linkUnnamed(file *os.File, d *Dir, name string) error {
 	}
 	defer func() { _ = dir.Close() }()
 	for {
-		if err := unix.Linkat(unix.AT_FDCWD, unnamedPath(file), int(dir.Fd()), name, unix.AT_SYMLINK_FOLLOW); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err := unix.Linkat(unix.AT_FDCWD, unnamedPath(file), int(dir.Fd()), name, unix.AT_SYMLINK_FOLLOW); !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}
