@@ -87,12 +87,17 @@ func (r *repair) mend(ctx context.Context, damaged []Finding) error {
 	}
 	rest := pending.all()
 	list := r.listOf(ctx, rest, earlier)
+	// Earlier losses count too: a parent may be back, and lead GC to one.
+	inner, err := r.innerNodes(ctx, rest, list)
+	if err != nil {
+		return err
+	}
 	if !r.DryRun && !maps.Equal(list, earlier) { // before the files go, so that none goes unrecorded
 		if err := list.Write(ctx, r.backend); err != nil {
 			return err
 		}
 	}
-	return r.giveUp(ctx, rest, list)
+	return r.giveUp(ctx, rest, inner)
 }
 
 // readLost replaces a damaged list by what can be read of it.
@@ -254,12 +259,7 @@ func (r *repair) listOf(ctx context.Context, files []Finding, earlier lost.List)
 	return list
 }
 
-func (r *repair) giveUp(ctx context.Context, files []Finding, list lost.List) error {
-	// Earlier losses count too: a parent may be back, and lead GC to one.
-	inner, err := r.innerNodes(ctx, files, list)
-	if err != nil {
-		return err
-	}
+func (r *repair) giveUp(ctx context.Context, files []Finding, inner map[string]bool) error {
 	writePlaceholder := func(home string) error {
 		return upkeep.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, r.backend, home)
 	}

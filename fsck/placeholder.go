@@ -26,6 +26,7 @@ func isPlaceholder(ctx context.Context, b backend.Backend, path string, size int
 // innerNodes picks, by multihash, the lost blocks that a healthy dag-pb node
 // links to as more than a leaf. MFS holds no other kind of node. A lone block that
 // nothing links to is safe to lose: Kubo does not start without its MFS root.
+// Those that are shown to be leaves are marked as dropped in the list.
 func (r *repair) innerNodes(ctx context.Context, files []Finding, list lost.List) (map[string]bool, error) {
 	leafSizes, unreadable := map[string]int{}, map[string]bool{}
 	for _, f := range files {
@@ -59,8 +60,11 @@ func (r *repair) innerNodes(ctx context.Context, files []Finding, list lost.List
 	// One that nothing links to may be the child of another, which may come back without it.
 	mayHaveParent := anyInner || r.Kubo && len(leafSizes)-len(inner) > 1
 	for hash := range leafSizes {
-		if _, linked := inner[hash]; !linked {
+		if isInner, linked := inner[hash]; !linked {
 			inner[hash] = mayHaveParent
+		} else if block, listed := list[hash]; listed && !isInner {
+			block.Dropped = true
+			list.Set(block)
 		}
 	}
 	return inner, err

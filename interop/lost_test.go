@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ipfs/go-cid"
+
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/fsck"
 	"github.com/caslfs/flatfs/internal/testkit/kubotest"
@@ -183,6 +185,7 @@ func TestAnUnreadableMFSEntryIsNotReplaced(t *testing.T) {
 		{"files", "write", "--create", "--parents", "/outer/inner/new", local},
 		{"files", "cp", "/inner", "/outer/"},
 		{"files", "cp", "-p", "/inner", "/outer/inner/new"},
+		{"files", "cp", "/inner/.", "/outer/"},
 		{"files", "mv", "/inner", "/outer"},
 		{"add", "--to-files=/outer/", local},
 		{"add", "--to-files=/outer/inner", local},
@@ -190,6 +193,10 @@ func TestAnUnreadableMFSEntryIsNotReplaced(t *testing.T) {
 		wantFailure(r, "is not replaced", args...)
 	}
 	r.Run("add", "--to-files=/outer/beside", local)
+	r.Run("files", "mkdir", "/holder")
+	r.Run("files", "mv", "/outer", "/holder/inner")
+	wantFailure(r, "is not replaced", "files", "mv", "/inner", "/holder/")
+	r.Run("files", "mv", "/holder/inner", "/outer")
 	restore()
 	wantOutput(r, data, "files", "read", "/outer/inner/file")
 }
@@ -204,4 +211,78 @@ func TestChrootRestoresTheEmptyDirectory(t *testing.T) {
 	wantFailure(r, "filesroot", "files", "ls", "/")
 	r.Run("files", "chroot", "--confirm")
 	r.Run("files", "ls", "/")
+}
+
+func TestAFailedWriteLeavesTheFileAsItWas(t *testing.T) {
+	t.Parallel()
+	r := kubotest.Init(t, kubotest.Ours(t))
+	root := strings.TrimSpace(string(r.Pipe(noise(1, 3_000_000), "add", "-Q", "--pin=false")))
+	r.Run("files", "cp", "/ipfs/"+root, "/file")
+	flipBit(t, r, children(r, root)[6])
+	if _, stderr, err := r.Try(noise(2, 2_200_000), "files", "write", "/file"); err == nil || !strings.Contains(stderr, "corrupt") {
+		t.Fatalf("%v: %s", err, stderr)
+	}
+	wantOutput(r, []byte(root+"\n"), "files", "stat", "--hash", "/file")
+}
+
+func TestGivingUpHoldsForOneLossOnly(t *testing.T) {
+	t.Parallel()
+	r, data := kubotest.Init(t, kubotest.Ours(t)), noise(1, 50_000)
+	root := add(r, data)
+	flipBit(t, r, root)
+	repair(t, r, fsck.RepairOptions{Drop: true})
+	add(r, data)
+	remove(t, r, root)
+	wantFailure(r, "has lost it", "repo", "gc")
+}
+
+func TestAnyBlockThatVanishesBelowAPinCanBeGivenUp(t *testing.T) {
+	t.Parallel()
+	r := kubotest.Init(t, kubotest.Ours(t))
+	remove(t, r, add(r, []byte("small")))
+	remove(t, r, strings.TrimSpace(string(r.Pipe([]byte(`{"a":1}`), "dag", "put", "--pin", "--store-codec=json"))))
+	wantFailure(r, "has lost it", "repo", "gc")
+	repair(t, r, fsck.RepairOptions{Drop: true})
+	wantGCToWork(t, r)
+}
+
+// GC walks the pins first, and so meets the block before its parent.
+func TestRepairTellsGCOfAPinnedLeafInMFS(t *testing.T) {
+	t.Parallel()
+	r := kubotest.Init(t, kubotest.Ours(t))
+	file := add(r, noise(1, 1000))
+	r.Run("files", "cp", "/ipfs/"+file, "/file")
+	flipBit(t, r, file)
+	repair(t, r, fsck.RepairOptions{})
+	wantGCToWork(t, r)
+}
+
+// Without sizes in its links, the directory's parent counts only the directory itself.
+func TestAZeroedDirectoryIsNotTakenForALeaf(t *testing.T) {
+	t.Parallel()
+	stock := kubotest.Init(t, kubotest.Stock(t))
+	node := `{"Data":{"/":{"bytes":"CAE"}},"Links":[{"Name":"a","Hash":{"/":"` + add(stock, noise(1, 50_000), "--pin=false") + `"}}]}`
+	stock.Run("files", "cp", "/ipfs/"+strings.TrimSpace(string(stock.Pipe([]byte(node), "dag", "put", "--store-codec=dag-pb"))), "/dir")
+	dir := stock.Run("files", "stat", "--hash", "/dir")
+	must(t, os.WriteFile(blockFile(t, stock, dir), make([]byte, len(stock.Pipe(nil, "block", "get", dir))), 0))
+	wantFailure(stock.With(kubotest.Ours(t)), "corrupt", "repo", "gc")
+}
+
+func TestAFetchedDirectoryIsRememberedAfterACrash(t *testing.T) {
+	t.Parallel()
+	source, r := kubotest.Init(t, kubotest.Ours(t)), kubotest.Init(t, kubotest.Ours(t))
+	inner := inMFSFolder(source, noise(1, 50_000))
+	outer := source.Run("files", "stat", "--hash", "/outer")
+	r.Pipe(source.Pipe(nil, "block", "get", outer), "block", "put", "--cid-codec=dag-pb")
+	r.Run("files", "cp", "/ipfs/"+outer, "/lazy")
+	d := startDaemon(t, r, "--offline")
+	r.Pipe(source.Pipe(nil, "dag", "export", outer), "dag", "import", "--pin-roots=false")
+	eventually(t, "the node has saved its note", func() bool {
+		journals, _ := filepath.Glob(filepath.Join(r.Path, "datastore", "*.log"))
+		journal, _ := os.ReadFile(journals[len(journals)-1])
+		return strings.Contains(string(journal), "/caslfs/parents"+flatfs.Key(cid.MustParse(inner)).String())
+	})
+	d.kill()
+	remove(t, r, inner)
+	wantFailure(r, "has lost it", "repo", "gc")
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // kuboFlatFS is the package through which Kubo opens a datastore of type flatfs.
-const kuboFlatFS = "github.com/ipfs/kubo/plugin/plugins/flatfs"
+const kuboFlatFS = "github.com/ipfs/kubo/plugin/plugins/flatfs."
 
 var errNoPlugin = errors.New(`this Kubo runs on caslfs without the plugin ds-casl, so one damaged block could cost it a pin. ` +
 	`Import "github.com/caslfs/flatfs/kubo/plugin", add the line

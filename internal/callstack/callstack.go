@@ -10,13 +10,14 @@ import (
 // maxDepth is several times the deepest stack between Kubo and this module.
 const maxDepth = 64
 
-// Includes says whether a function of the package is among the caller's callers.
-func Includes(importPath string) bool {
+// Includes says whether a function whose full name starts with prefix is among
+// the caller's callers.
+func Includes(prefix string) bool {
 	var callers [maxDepth]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, importPath+".") {
+		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, prefix) {
 			return true
 		}
 	}

@@ -29,24 +29,31 @@ const (
 	dataTag, linksTag = 0x0a, 0x12
 )
 
-// HasLinks says whether bytes look like a dag-pb node with links. It decodes
-// nothing, so it is cheap and also works on a damaged block.
-func HasLinks(data []byte) bool {
-	if len(data) > 0 && data[0] == dataTag { // the links may come after the data
-		length, n := binary.Uvarint(data[1:])
-		if n <= 0 || length >= uint64(len(data)-1-n) {
-			return false
-		}
-		data = data[1+n+int(length):]
+// afterData is what follows a leading Data field, which is nothing in a leaf.
+func afterData(node []byte) (rest []byte, ok bool) {
+	if len(node) == 0 || node[0] != dataTag {
+		return nil, false
 	}
-	return len(data) > 0 && data[0] == linksTag
+	length, n := binary.Uvarint(node[1:])
+	if n <= 0 || length > uint64(len(node)-1-n) {
+		return nil, false
+	}
+	return node[1+n+int(length):], true
 }
 
-// LeafSize is the size of a damaged block's file if its bytes show no links. It
-// is 0 if the file says nothing about the block.
+// HasLinks says whether a dag-pb node has links, without decoding it.
+func HasLinks(node []byte) bool {
+	if rest, ok := afterData(node); ok { // the links may come after the data
+		node = rest
+	}
+	return len(node) > 0 && node[0] == linksTag
+}
+
+// LeafSize is the size of a damaged block's file if that still has the form of a
+// dag-pb leaf, and otherwise 0.
 func LeafSize(ctx context.Context, b backend.Backend, path string) int {
 	data, err := b.Read(ctx, path, MaxNode)
-	if err != nil || HasLinks(data) || string(data) == Placeholder {
+	if rest, ok := afterData(data); err != nil || !ok || len(rest) > 0 {
 		return 0
 	}
 	return len(data)

@@ -26,7 +26,7 @@ import (
 )
 
 // File has a line for each lost block: its CID, then its [Block.LeafSize] unless
-// that is 0, then the word "dropped" if it was given up.
+// that is 0, then the word "dropped" if [Block.Dropped].
 const File = upkeep.QuarantineFolder + "/LOST"
 
 const (
@@ -43,7 +43,8 @@ type Block struct {
 	CID cid.Cid
 	// LeafSize is the result of [LeafSize] on what was left of the block.
 	LeafSize int
-	// Dropped says that the operator has given up the block, and all below it.
+	// Dropped says that GC may go on without the block: the operator has given
+	// it up, or a repair has found that it is a leaf.
 	Dropped bool
 }
 

@@ -20,7 +20,7 @@ type baseBlocksParams struct {
 	Config    *config.Config
 	Repo      repo.Repo
 	Provider  node.DHTProvider
-	Parents   *parents
+	History   *history
 	// Host is missing in a node that is offline.
 	Host host.Host `optional:"true"`
 }
@@ -49,7 +49,7 @@ func baseBlocks(p baseBlocksParams) (node.BaseBlocks, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks := boxo.NewIdStore(&verifbs.VerifBS{Blockstore: notingParents{cached, p.Parents}})
+	blocks := boxo.NewIdStore(&verifbs.VerifBS{Blockstore: keepingHistory{cached, p.History}})
 	if settings.HashOnRead {
 		return &boxo.ValidatingBlockstore{Blockstore: blocks}, nil
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -13,18 +12,17 @@ import (
 	blocks "github.com/ipfs/go-block-format"
 	"github.com/ipfs/go-cid"
 	ipld "github.com/ipfs/go-ipld-format"
-	"github.com/ipfs/kubo/repo"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/callstack"
 	"github.com/caslfs/flatfs/internal/lost"
 )
 
-// kuboGC is the package that marks and sweeps.
-const kuboGC = "github.com/ipfs/kubo/gc"
-
-// withoutLinks is a block of each codec that has no links.
-var withoutLinks = map[uint64][]byte{cid.DagProtobuf: {}, cid.DagCBOR: {0xa0}, cid.DagJSON: []byte("{}")}
+// The package that marks and sweeps, and its function that reads the blocks below pins.
+const (
+	kuboGC       = "github.com/ipfs/kubo/gc."
+	kuboPinsWalk = kuboGC + "ColoredSet.func1"
+)
 
 // gcBlocks is the node's block store, with other answers for the garbage
 // collector about blocks that cannot be read.
@@ -40,30 +38,45 @@ var withoutLinks = map[uint64][]byte{cid.DagProtobuf: {}, cid.DagCBOR: {0xa0}, c
 // call stack. Nobody else may see the blocks that stand in for unreadable ones.
 type gcBlocks struct {
 	boxo.GCBlockstore
-	store   *flatfs.Store
-	parents *parents
-	// running is set while the GC lock is held, by GC or by `block rm`.
-	running atomic.Pointer[collection]
+	history *history
+	// running is set while the GC lock is held.
+	running atomic.Pointer[children]
 }
 
-func newGCBlocks(inner boxo.GCBlockstore, r repo.Repo, p *parents) boxo.GCBlockstore {
-	if store := storeOf(r); store != nil {
-		return &gcBlocks{GCBlockstore: inner, store: store, parents: p}
+func newGCBlocks(inner boxo.GCBlockstore, h *history) boxo.GCBlockstore {
+	if h.store == nil {
+		return inner
 	}
-	return inner
+	return &gcBlocks{GCBlockstore: inner, history: h}
 }
 
-// collection is what is known during one hold of the GC lock.
-type collection struct {
-	mu sync.Mutex
-	// children has what the parents read so far say, by a keyed hash of the multihash.
-	children map[uint64]lost.Child
-	seed     maphash.Seed
-	lost     lost.List
-	lostErr  error
+// children has what the nodes that one GC has read say of their dag-pb children.
+type children struct {
+	seed   maphash.Seed
+	mu     sync.Mutex
+	byHash map[uint64]lost.Child
 }
 
-func (c *collection) key(block cid.Cid) uint64 { return maphash.Bytes(c.seed, block.Hash()) }
+func (c *children) key(block cid.Cid) uint64 { return maphash.Bytes(c.seed, block.Hash()) }
+
+func (c *children) add(parent blocks.Block) {
+	if parent.Cid().Type() != cid.DagProtobuf {
+		return
+	}
+	lost.EachChild(parent.RawData(), func(link cid.Cid, child lost.Child) {
+		if link.Type() == cid.DagProtobuf {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.byHash[c.key(link)] = child
+		}
+	})
+}
+
+func (c *children) get(block cid.Cid) lost.Child {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byHash[c.key(block)]
+}
 
 type unlockFunc func(context.Context)
 
@@ -71,104 +84,72 @@ func (f unlockFunc) Unlock(ctx context.Context) { f(ctx) }
 
 func (g *gcBlocks) GCLock(ctx context.Context) boxo.Unlocker {
 	unlocker := g.GCBlockstore.GCLock(ctx)
-	run := &collection{children: map[uint64]lost.Child{}, seed: maphash.MakeSeed()}
-	run.lost, run.lostErr = lost.Read(ctx, g.store.Backend())
-	before := maps.Clone(run.lost)
-	g.running.Store(run)
+	g.history.readLost()
+	g.running.Store(&children{seed: maphash.MakeSeed(), byHash: map[uint64]lost.Child{}})
 	return unlockFunc(func(ctx context.Context) {
-		defer unlocker.Unlock(ctx)
 		g.running.Store(nil)
-		g.parents.saveOrLog(ctx)
-		run.mu.Lock()
-		defer run.mu.Unlock()
-		if run.lostErr != nil || maps.Equal(run.lost, before) {
-			return
-		}
-		if err := run.lost.Write(context.WithoutCancel(ctx), g.store.Backend()); err != nil {
-			log.Errorf("cannot update the list of lost blocks: %v", err)
-		}
+		g.history.saveOrLog()
+		unlocker.Unlock(ctx)
 	})
+}
+
+// pinLockKey marks the context of a command whose wrapper holds the pin lock for it.
+type pinLockKey struct{}
+
+func (g *gcBlocks) PinLock(ctx context.Context) boxo.Unlocker {
+	if ctx.Value(pinLockKey{}) != nil { // a second hold would wait behind a GC that waits for the first
+		return unlockFunc(func(context.Context) {})
+	}
+	return g.GCBlockstore.PinLock(ctx)
 }
 
 func (g *gcBlocks) Get(ctx context.Context, c cid.Cid) (blocks.Block, error) {
 	block, err := g.GCBlockstore.Get(ctx, c)
-	run := g.running.Load()
+	known := g.running.Load()
 	switch {
-	case run == nil || !callstack.Includes(kuboGC):
+	case known == nil || !callstack.Includes(kuboGC):
 		return block, err
 	case err == nil:
-		run.found(block)
+		known.add(block)
 		return block, nil
-	case ipld.IsNotFound(err) || isDamage(err):
-		return g.unreadable(ctx, run, c, err)
 	}
-	return nil, err
-}
-
-func (c *collection) found(block blocks.Block) {
-	children := map[uint64]lost.Child{}
-	if block.Cid().Type() == cid.DagProtobuf {
-		lost.EachChild(block.RawData(), func(link cid.Cid, child lost.Child) {
-			if link.Type() == cid.DagProtobuf {
-				children[c.key(link)] = child
-			}
-		})
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.Copy(c.children, children)
-	c.lost.Delete(block.Cid())
-}
-
-// unreadable answers GC about a block that is absent or damaged.
-func (g *gcBlocks) unreadable(ctx context.Context, run *collection, c cid.Cid, failure error) (blocks.Block, error) {
-	const advice = "restore the block, or give up what lay below it with `casl repair --drop`"
-	wasParent, err := g.parents.has(ctx, c)
-	if err != nil {
+	if err := g.mayGoOn(ctx, c, known.get(c), err); err != nil {
 		return nil, err
 	}
-	run.mu.Lock()
-	defer run.mu.Unlock()
-	entry, listed := run.lost.Get(c)
-	if isDamage(failure) { // any entry is about an earlier loss
-		entry.LeafSize = leafSizeOf(ctx, g.store, c)
+	// GC marks the CID that it asked for, and finds no links in a raw block.
+	return blocks.NewBlockWithCid(nil, cid.NewCidV1(cid.Raw, c.Hash()))
+}
+
+// mayGoOn returns nil if GC need not know what lies below a block that could not be read.
+func (g *gcBlocks) mayGoOn(ctx context.Context, c cid.Cid, child lost.Child, failure error) error {
+	const advice = "restore the block, or give up what lay below it with `casl repair --drop`"
+	wasParent, err := g.history.wasParent(ctx, c)
+	if err != nil {
+		return err
+	}
+	entry, listed, listErr := g.history.lostEntry(c)
+	if !ipld.IsNotFound(failure) { // any entry is about an earlier loss
+		entry.LeafSize = leafSizeOf(ctx, g.history.store, c)
 	}
 	switch {
-	case !wasParent && run.children[run.key(c)].IsLeaf(entry.LeafSize):
-		return standIn(c, failure)
+	case !wasParent && child.IsLeaf(entry.LeafSize):
+		return nil
 	case isDamage(failure):
-		return nil, fmt.Errorf("%w; %s", failure, advice)
-	case run.lostErr != nil:
-		return nil, fmt.Errorf("the block is absent, and may be lost: %w; run `casl repair`", run.lostErr)
+		return fmt.Errorf("%w; %s", failure, advice)
+	case !ipld.IsNotFound(failure):
+		return failure
+	case listErr != nil:
+		return fmt.Errorf("the block is absent, and may be lost: %w; run `casl repair`", listErr)
 	case entry.Dropped:
-		return standIn(c, failure)
-	case !wasParent && !listed:
-		return nil, failure
-	case !listed: // so that `casl repair` can restore it, or give it up
-		run.lost.Set(lost.Block{CID: c})
+		return nil
+	case listed:
+	case wasParent || callstack.Includes(kuboPinsWalk):
+		// On the list, `casl repair` can restore it or give it up.
+		_ = g.history.editLost(func(list lost.List) { list.Set(lost.Block{CID: c}) })
+	default:
+		return failure
 	}
-	return nil, errors.New("the node had this block and has lost it; " + advice)
-}
-
-// standIn lets GC mark a block and go on. For an unknown codec it returns the failure.
-func standIn(c cid.Cid, failure error) (blocks.Block, error) {
-	data, known := withoutLinks[c.Type()]
-	if !known {
-		return nil, failure
-	}
-	return blocks.NewBlockWithCid(data, c)
-}
-
-// DeleteBlock also strikes a block off the list of lost ones: nothing needs it
-// any more, or the operator has given it up with `block rm`.
-func (g *gcBlocks) DeleteBlock(ctx context.Context, c cid.Cid) error {
-	err := g.GCBlockstore.DeleteBlock(ctx, c)
-	if run := g.running.Load(); run != nil && (err == nil || ipld.IsNotFound(err)) {
-		run.mu.Lock()
-		defer run.mu.Unlock()
-		run.lost.Delete(c)
-	}
-	return err
+	return errors.New("the node had this block and has lost it; " + advice)
 }
 
 func isDamage(err error) bool {

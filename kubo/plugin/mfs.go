@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/ipfs/boxo/files"
 	"github.com/ipfs/boxo/mfs"
 	cmds "github.com/ipfs/go-ipfs-cmds"
+	ipld "github.com/ipfs/go-ipld-format"
 	"github.com/ipfs/kubo/core/commands/cmdenv"
 )
 
@@ -18,7 +20,8 @@ import (
 // empty directory in place of one whose block is damaged, and the next GC would
 // delete the photos. The commands that add entries look first, here.
 
-// checkReadable fails if there is an MFS entry at target that cannot be read.
+// checkReadable returns the MFS entry at target, or nil. It fails if there is one
+// that cannot be read.
 func checkReadable(env cmds.Environment, target string) (mfs.FSNode, error) {
 	node, err := cmdenv.GetNode(env)
 	if err != nil || !strings.HasPrefix(target, "/") { // the command has its own words for a bad path
@@ -28,8 +31,10 @@ func checkReadable(env cmds.Environment, target string) (mfs.FSNode, error) {
 	walked := ""
 	for name := range strings.SplitSeq(path.Clean(target)[1:], "/") {
 		dir, isDir := entry.(*mfs.Directory)
-		if !isDir || name == "" {
+		if name == "" {
 			break
+		} else if !isDir {
+			return nil, nil
 		}
 		walked += "/" + name
 		if entry, err = dir.Child(name); errors.Is(err, os.ErrNotExist) && !isStoreFailure(err) {
@@ -50,13 +55,13 @@ func isStoreFailure(err error) bool {
 func checkDestination(env cmds.Environment, dest, name string) error {
 	entry, err := checkReadable(env, dest)
 	if _, isDir := entry.(*mfs.Directory); isDir {
-		_, err = checkReadable(env, path.Join(dest, path.Base(name)))
+		_, err = checkReadable(env, path.Join(dest, path.Base(path.Clean(name))))
 	}
 	return err
 }
 
-// checkTarget wraps `files mkdir` and `files write`.
-func checkTarget(run cmds.Function) cmds.Function {
+// checkMkdir wraps `files mkdir`.
+func checkMkdir(run cmds.Function) cmds.Function {
 	return func(req *cmds.Request, res cmds.ResponseEmitter, env cmds.Environment) error {
 		if _, err := checkReadable(env, req.Arguments[0]); err != nil {
 			return err
@@ -65,14 +70,79 @@ func checkTarget(run cmds.Function) cmds.Function {
 	}
 }
 
-// checkSourceAndDestination wraps `files cp` and `files mv`.
-func checkSourceAndDestination(run cmds.Function) cmds.Function {
+// checkCopy wraps `files cp`.
+func checkCopy(run cmds.Function) cmds.Function {
 	return func(req *cmds.Request, res cmds.ResponseEmitter, env cmds.Environment) error {
 		if err := checkDestination(env, req.Arguments[1], req.Arguments[0]); err != nil {
 			return err
 		}
 		return run(req, res, env)
 	}
+}
+
+// checkMove wraps `files mv`, which adds the name to a destination that ends in a
+// slash, and once more if that gives a directory.
+func checkMove(run cmds.Function) cmds.Function {
+	return func(req *cmds.Request, res cmds.ResponseEmitter, env cmds.Environment) error {
+		source, dest := req.Arguments[0], req.Arguments[1]
+		if strings.HasSuffix(dest, "/") {
+			dest += path.Base(path.Clean(source))
+		}
+		if err := checkDestination(env, dest, source); err != nil {
+			return err
+		}
+		return run(req, res, env)
+	}
+}
+
+// undoFailedWrite wraps `files write`. When Boxo cannot read a chunk that it has
+// to change, it drops part of its buffer and commits the rest at the wrong offset.
+func undoFailedWrite(run cmds.Function) cmds.Function {
+	return func(req *cmds.Request, res cmds.ResponseEmitter, env cmds.Environment) error {
+		node, err := cmdenv.GetNode(env)
+		if err != nil {
+			return err
+		}
+		if _, ours := node.Blockstore.(*gcBlocks); !ours {
+			return run(req, res, env)
+		}
+		// GC must not take the file's old blocks before they are back in place.
+		defer node.Blockstore.PinLock(req.Context).Unlock(req.Context)
+		locked, target := *req, path.Clean(req.Arguments[0])
+		locked.Context = context.WithValue(req.Context, pinLockKey{}, true)
+		entry, err := checkReadable(env, target)
+		if err != nil {
+			return err
+		}
+		file, exists := entry.(*mfs.File)
+		if !exists {
+			return run(&locked, res, env)
+		}
+		before, err := file.GetNode()
+		if err != nil {
+			return err
+		}
+		if err = run(&locked, res, env); isStoreFailure(err) || ipld.IsNotFound(err) {
+			err = errors.Join(err, putBack(node.FilesRoot, target, before))
+		}
+		return err
+	}
+}
+
+func putBack(root *mfs.Root, target string, file ipld.Node) error {
+	parent, err := mfs.Lookup(root, path.Dir(target))
+	dir, isDir := parent.(*mfs.Directory)
+	if !isDir {
+		return err
+	}
+	if err := dir.Unlink(path.Base(target)); err != nil {
+		return err
+	}
+	if err := dir.AddChild(path.Base(target), file); err != nil {
+		return fmt.Errorf("could not put %s back at %q: %w", file.Cid(), target, err)
+	}
+	_, err = mfs.FlushPath(context.Background(), root, path.Dir(target))
+	return err
 }
 
 // checkToFiles wraps `add`, whose files arrive as a stream.

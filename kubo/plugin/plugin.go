@@ -4,7 +4,7 @@
 //
 //   - a call that changes pins takes effect whole or not at all (pins.go);
 //   - blocks are durable before a record names their root (pins.go, roots.go);
-//   - GC keeps what lay below a lost block, and passes a damaged leaf (gc.go, parents.go);
+//   - GC keeps what lay below a lost block, and passes a damaged leaf (gc.go, history.go);
 //   - an MFS entry that cannot be read is not replaced (mfs.go);
 //   - `repo verify` deletes only what is damaged (verify.go);
 //   - failures are logged, and a short listing fails its command (report.go, listing.go).
@@ -71,10 +71,10 @@ var wrapCommands = sync.OnceValue(func() error {
 	}{
 		{[]string{"add"}, checkToFiles},
 		{[]string{"files", "chroot"}, flushBeforeChroot},
-		{[]string{"files", "cp"}, checkSourceAndDestination},
-		{[]string{"files", "mkdir"}, checkTarget},
-		{[]string{"files", "mv"}, checkSourceAndDestination},
-		{[]string{"files", "write"}, checkTarget},
+		{[]string{"files", "cp"}, checkCopy},
+		{[]string{"files", "mkdir"}, checkMkdir},
+		{[]string{"files", "mv"}, checkMove},
+		{[]string{"files", "write"}, undoFailedWrite},
 		{[]string{"refs", "local"}, failIfListingIsShort},
 		{[]string{"repo", "gc"}, failIfListingIsShort},
 		{[]string{"repo", "stat"}, failIfListingIsShort},
@@ -96,7 +96,7 @@ func (caslPlugin) DatastoreConfigParser() fsrepo.ConfigFromMap { return parseSet
 func (caslPlugin) Options(info core.FXNodeInfo) ([]fx.Option, error) {
 	return append(info.FXOptions,
 		fx.Decorate(newAtomicPinner, baseBlocks, newGCBlocks, wrapRepo),
-		fx.Provide(parentsOf),
+		fx.Provide(historyOf),
 		fx.Invoke(claimStore),
 	), nil
 }

@@ -42,22 +42,22 @@ type repoWith struct {
 func (r repoWith) Datastore() repo.Datastore { return r.datastore }
 
 func wrapRepo(lifecycle fx.Lifecycle, r repo.Repo) repo.Repo {
-	return repoWith{r, blocksFirst{r.Datastore(), newParents(lifecycle, r.Datastore())}}
+	return repoWith{r, blocksFirst{r.Datastore(), newHistory(lifecycle, r)}}
 }
 
-// parentsOf takes the result of [wrapRepo].
-func parentsOf(r repo.Repo) *parents { return r.Datastore().(blocksFirst).parents }
+// historyOf takes the result of [wrapRepo].
+func historyOf(r repo.Repo) *history { return r.Datastore().(blocksFirst).history }
 
 // blocksFirst is a datastore that flushes the blocks before it takes an IPNS
-// record, and saves [parents] before it takes an MFS root.
+// record, and saves the [history] before it takes an MFS root.
 type blocksFirst struct {
 	repo.Datastore
-	parents *parents
+	history *history
 }
 
 func (d blocksFirst) Put(ctx context.Context, key datastore.Key, value []byte) error {
 	if key == node.FilesRootDatastoreKey { // Kubo has flushed the blocks
-		d.parents.saveOrLog(ctx)
+		d.history.saveOrLog()
 	} else if ipnsRecords.IsAncestorOf(key) {
 		if err := flushBlocks(ctx, d.Datastore); err != nil {
 			return err

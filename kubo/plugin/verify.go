@@ -134,7 +134,7 @@ func (v *verification) verify(ctx context.Context, c cid.Cid) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err == nil:
-	case !isDamage(err) && !errors.Is(err, syscall.EIO):
+	case !isDamage(err) && (!v.heal || !errors.Is(err, syscall.EIO)): // writing over a bad sector loses nothing
 		v.say(fmt.Sprintf("block %s could not be read (%v)", c, err), &v.counts.unreadable)
 	case v.heal:
 		if failure := v.fetch(ctx, c); failure != nil {
@@ -172,27 +172,34 @@ func (v *verification) fetch(ctx context.Context, c cid.Cid) error {
 	return v.node.Exchange.NotifyNewBlocks(ctx, block)
 }
 
-// dropAll lists the blocks as lost before it deletes any. GC rewrites that
-// list, so this holds the GC lock, but not through [gcBlocks].
+// dropAll lists the blocks as lost before it deletes any. The GC lock keeps out
+// the commands that could heal one meanwhile.
 func (v *verification) dropAll(ctx context.Context) error {
 	if len(v.toDrop) == 0 {
 		return nil
 	}
-	defer v.node.GCLocker.GCLock(ctx).Unlock(ctx)
-	list, err := lost.Read(ctx, v.store.Backend())
-	if err == nil {
+	defer v.node.Blockstore.GCLock(ctx).Unlock(ctx)
+	history := historyOf(v.node.Repo)
+	err := history.editLost(func(list lost.List) {
 		for _, block := range v.toDrop {
 			list.Set(block.Block)
 		}
-		err = list.Write(ctx, v.store.Backend())
+	})
+	if err == nil {
+		err = history.save()
 	}
 	if err != nil {
 		return fmt.Errorf("%d blocks are corrupt, and none was removed, as that could not be recorded: %w", len(v.toDrop), err)
 	}
 	for _, block := range v.toDrop {
-		if v.check(ctx, block.CID) == nil { // healed since it was checked
+		err := v.check(ctx, block.CID)
+		if err == nil {
 			v.sayCorrupt(block.CID, block.damage, ", healed", &v.counts.healed)
-		} else if err := v.blocks.DeleteBlock(ctx, block.CID); err != nil {
+			continue
+		} else if isDamage(err) {
+			err = v.blocks.DeleteBlock(ctx, block.CID)
+		}
+		if err != nil {
 			v.sayCorrupt(block.CID, block.damage, fmt.Sprintf(", failed to remove (%v)", err), &v.counts.notRemoved)
 		} else {
 			v.sayCorrupt(block.CID, block.damage, ", removed", &v.counts.removed)
