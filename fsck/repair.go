@@ -126,7 +126,8 @@ func (r *repair) did(action Action, f Finding, to string) {
 	r.actions[action]++
 	if action == Moved {
 		r.arrived[to] = true
-	} else if action == Restored {
+	}
+	if action == Restored {
 		r.restoredCodecs[f.CID.Type()] = true
 	}
 	if r.Done != nil {

@@ -90,8 +90,10 @@ func (a *app) repair(ctx context.Context, place location.Location, opts fsck.Rep
 	err := withBackend(ctx, place, flatfs.Options{ReadOnly: opts.DryRun, Exclusive: !opts.DryRun}, func(b backend.Backend) error {
 		return a.withPhases(func(progress upkeep.Progress) (err error) {
 			opts.Progress = progress
-			outcome, err = fsck.Repair(ctx, b, opts)
-			return err
+			if outcome, err = fsck.Repair(ctx, b, opts); err != nil {
+				return err
+			}
+			return a.redeclare(place, outcome, opts.DryRun)
 		})
 	})
 	if errors.Is(err, fsck.ErrAllCorrupt) {
@@ -100,6 +102,26 @@ func (a *app) repair(ctx context.Context, place location.Location, opts fsck.Rep
 		return err
 	}
 	return a.printOutcome(outcome, opts.DryRun)
+}
+
+// redeclare tells a Kubo repo the layout that its store has, if it says another.
+func (a *app) redeclare(place location.Location, outcome fsck.Outcome, dryRun bool) error {
+	f := misdeclared(place, outcome.Layout)
+	if f == nil {
+		return nil
+	}
+	if !dryRun {
+		write, err := place.Repo.Relayout(outcome.Layout)
+		if err == nil {
+			err = write()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	outcome.Actions[fsck.Rebuilt]++
+	a.printStep(fsck.Step{Action: fsck.Rebuilt, Finding: *f})
+	return nil
 }
 
 func (a *app) printStep(step fsck.Step) {

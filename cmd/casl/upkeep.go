@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/fsck"
 	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/location"
 )
 
@@ -50,6 +53,20 @@ func declaredLayout(place location.Location) flatfs.Layout {
 		return flatfs.Layout{}
 	}
 	return place.Repo.Layout
+}
+
+// misdeclared is the finding for a Kubo repo that will not open its store, or nil.
+// Our Kubo takes a CASL store for a FlatFS one with the same shard function.
+func misdeclared(place location.Location, actual flatfs.Layout) *fsck.Finding {
+	declared := declaredLayout(place)
+	if _, err := actual.Normalize(); err != nil || declared.Format == "" || declared.Equal(actual) ||
+		declared.Equal(flatfs.Layout{Format: flatfs.FlatFS, Shard: actual.Shard}) {
+		return nil
+	}
+	return &fsck.Finding{
+		Kind: fsck.BadMarker, Path: filepath.Join(place.Repo.Root, kuborepo.SpecFile),
+		Detail: fmt.Sprintf("says %s; the layout is %s", declared, actual),
+	}
 }
 
 // fileLine is a result about one file.

@@ -41,6 +41,12 @@ unverifiable, stray or temp do not fail it.`,
 			if err != nil {
 				return err
 			}
+			if f := misdeclared(place, report.Layout); f != nil {
+				report.Findings[f.Kind]++
+				if err := a.printFinding(*f); err != nil {
+					return err
+				}
+			}
 			return a.printReport(report)
 		},
 	})

@@ -145,7 +145,7 @@ func (s *Shelf) freeQuarantine(ctx context.Context) error {
 	s.quarantine.Lock()
 	defer s.quarantine.Unlock()
 	if _, err := s.Backend.Stat(ctx, QuarantineFolder); err != nil {
-		return nil //nolint:nilerr // using the directory reports any fault of its own
+		return nil // using the directory reports any fault of its own
 	}
 	aside, err := underName(QuarantineFolder+".obstacle", func(aside string) error { return s.move(ctx, QuarantineFolder, aside) })
 	if err == nil && s.SetAside != nil {
