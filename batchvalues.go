@@ -61,7 +61,7 @@ func (b *Batch) accept(ctx context.Context, id blockID, v value) (err error) {
 		v.discard()
 		return err
 	}
-	atOnce := len(v.data) >= stageAtOnceSize && b.store.durability == backend.Now && !b.store.traits.Remote
+	atOnce := len(v.data) >= stageAtOnceSize && b.store.durability == backend.Sync && b.store.traits.Local != nil
 	if atOnce && len(v.data) <= slabSize {
 		return b.stageInBackground(context.WithoutCancel(ctx), op)
 	}
@@ -88,7 +88,7 @@ func (b *Batch) stageInBackground(ctx context.Context, op *batchOp) error {
 	op.data = append(buf[:0], op.data...)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.awaitStaging(b.store.traits.Parallelism)
+	b.awaitStaging(b.store.traits.Workers())
 	if err := b.add(op); err != nil {
 		b.awaitStaging(0) // so that their space is free when the caller hears of it
 		return err

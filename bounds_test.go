@@ -133,7 +133,7 @@ func TestListingIsStreamed(t *testing.T) {
 			_, more := results.NextSync()
 			equal(r, "more", more, true)
 		}
-		workers := s.Backend().Traits().Parallelism
+		workers := s.Backend().Traits().Workers()
 		atMost(r, "goroutines", runtime.NumGoroutine()-goroutines, workers+4)
 		atMost(r, "descriptors", descriptors()-open, workers+2)
 

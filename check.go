@@ -29,8 +29,8 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err := s.writable(); err != nil {
 		return err
 	}
-	if recoverer, ok := s.backend.(backend.Recoverer); ok {
-		if err := recoverer.Settle(ctx); err != nil {
+	if recoverer := s.backend.Traits().Local; recoverer != nil {
+		if err := recoverer.WaitRecovery(ctx); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (s *Store) checkAll(ctx context.Context, check func(context.Context, blockI
 		failures []error
 		count    int
 	)
-	group.SetLimit(s.traits.Parallelism)
+	group.SetLimit(s.traits.Workers())
 	err := s.eachFile(ctx, false, func(id blockID, page backend.Page, entry backend.Entry) bool {
 		id.hash = slices.Clone(id.hash)
 		group.Go(func() error {

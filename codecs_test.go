@@ -275,7 +275,7 @@ func (r rig) pausedAt(call string, nth int, first, second func(*flatfs.Store)) *
 	)
 	s = r.hook(func(made, _ string) error {
 		mu.Lock()
-		if made == call {
+		if made == call && s != nil { // not while the store is made
 			count++
 		}
 		pause := made == call && count == nth

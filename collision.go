@@ -54,7 +54,7 @@ func (s *Store) writeWithoutCollisions(ctx context.Context, puts []pendingPut) e
 		defer s.collisionLocks[index].Unlock()
 	}
 	refusals := make([]error, len(puts))
-	err := parallel.Each(len(puts), s.traits.Parallelism, func(i int) (err error) {
+	err := parallel.Each(len(puts), s.traits.Workers(), func(i int) (err error) {
 		if puts[i].fingerprint == nil {
 			return nil
 		}

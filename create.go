@@ -34,7 +34,7 @@ func create(ctx context.Context, b backend.Backend, wanted Layout, kind owner.Ki
 		return false, err
 	}
 	proposal, _ := json.Marshal(creation{name, string(marker), kind}) // it has only strings
-	if err := b.Create(ctx, creatingFile, proposal); err != nil && !errors.Is(err, backend.ErrExists) {
+	if err := backend.Create(ctx, b, creatingFile, proposal); err != nil && !errors.Is(err, backend.ErrExists) {
 		return false, err
 	}
 	agreed, readErr := b.Read(ctx, creatingFile, maxMarkerSize)
@@ -52,7 +52,7 @@ func create(ctx context.Context, b backend.Backend, wanted Layout, kind owner.Ki
 		}
 	}
 	// The file is harmless from now on, and S3 keys that may write need not be allowed to delete.
-	_ = b.Remove(ctx, []string{creatingFile}, backend.Soon)
+	_ = b.Remove(ctx, []string{creatingFile}, backend.NoSync)
 	return created, nil
 }
 

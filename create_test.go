@@ -50,11 +50,11 @@ type stepped struct {
 	before func() error
 }
 
-func (s stepped) Create(ctx context.Context, path string, data []byte) error {
+func (s stepped) Write(ctx context.Context, writes []backend.Write, when backend.Durability) error {
 	if err := s.before(); err != nil {
 		return err
 	}
-	return s.Backend.Create(ctx, path, data)
+	return s.Backend.Write(ctx, writes, when)
 }
 
 func (s stepped) Remove(ctx context.Context, paths []string, when backend.Durability) error {
@@ -87,7 +87,10 @@ func createAndPut(b backend.Backend, layout flatfs.Layout) ([]block, error) {
 		return nil, err
 	}
 	put := blockOf(fmt.Append(nil, "put as ", layout.Format, store.Layout()))
-	return []block{put}, errors.Join(store.PutBlock(ctx, put.cid, put.data), store.Close())
+	if err := errors.Join(store.PutBlock(ctx, put.cid, put.data), store.Close()); err != nil {
+		return nil, err
+	}
+	return []block{put}, nil
 }
 
 func wantOneStore(t *testing.T, place emptyPlace, blocks []block) {

@@ -106,7 +106,7 @@ func (s *survey) add(page backend.Page, entry backend.Entry) {
 	if entry.Type != backend.TypeFile {
 		return
 	}
-	shape, ok := s.shapeOf(page.Folder, entry.Name)
+	shape, ok := s.shapeOf(page.Dir, entry.Name)
 	if !ok {
 		return
 	}

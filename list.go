@@ -71,7 +71,7 @@ func (s *Store) Blocks(ctx context.Context) iter.Seq2[cid.Cid, error] {
 }
 
 func (s *Store) pages(ctx context.Context, withInfo bool) iter.Seq2[backend.Page, error] {
-	return s.backend.List(ctx, backend.ListOptions{Folders: s.layout.IsShard, Info: withInfo})
+	return s.backend.List(ctx, backend.ListOptions{Dirs: s.layout.IsShard, Info: withInfo})
 }
 
 // eachFile visits block files until visit returns false. The ID's hash lasts for the call only.
@@ -95,7 +95,7 @@ func (s *Store) eachFile(ctx context.Context, withInfo bool, visit func(blockID,
 func (s *Store) eachFileIn(page backend.Page, visit func(blockID, backend.Entry) bool) {
 	buf := make([]byte, 0, maxNameLength)
 	for _, entry := range page.Entries {
-		id, ok := s.layout.idOfFile(buf, page.Folder, entry.Name)
+		id, ok := s.layout.idOfFile(buf, page.Dir, entry.Name)
 		if !ok || entry.Type != backend.TypeFile {
 			continue
 		}
@@ -139,7 +139,7 @@ type folderIndex struct {
 // lists says whether the listing has a file, in this page or another.
 func (f *folderIndex) lists(ctx context.Context, b backend.Backend, path string) (bool, error) {
 	folder, name, _ := strings.Cut(path, "/")
-	if folder != f.page.Folder || !f.page.Complete {
+	if folder != f.page.Dir || !f.page.Complete {
 		info, err := b.Stat(ctx, path)
 		if err == nil && info.ModTime.After(f.began) && !info.ModTime.After(time.Now()) {
 			return false, nil // it may have come after its folder was read

@@ -51,7 +51,7 @@ func (s *Store) findOther(ctx context.Context, id blockID, verdict error, use fu
 	lock.RLock()
 	defer lock.RUnlock()
 	others, err := s.otherNames(ctx, id)
-	if err == nil && s.traits.Remote {
+	if err == nil && s.traits.HighLatency {
 		others, err = s.existing(ctx, others) // one round trip instead of several
 	}
 	if err != nil {
@@ -88,7 +88,7 @@ func (s *Store) otherNames(ctx context.Context, id blockID) ([]string, error) {
 	}
 	codecs := s.codecs.Known()
 	for _, codec := range layout.FamiliarCodecs {
-		if !s.traits.Remote && !slices.Contains(codecs, codec) {
+		if !s.traits.HighLatency && !slices.Contains(codecs, codec) {
 			codecs = append(codecs, codec)
 		}
 	}
@@ -108,8 +108,8 @@ func (s *Store) namesUnder(id blockID, codecs, except []uint64) []string {
 // existing keeps the paths that have a file.
 func (s *Store) existing(ctx context.Context, paths []string) ([]string, error) {
 	workers := 1
-	if s.traits.Remote {
-		workers = s.traits.Parallelism
+	if s.traits.HighLatency {
+		workers = s.traits.Workers()
 	}
 	err := parallel.Each(len(paths), workers, func(i int) error {
 		_, err := s.backend.Stat(ctx, paths[i])
@@ -128,7 +128,7 @@ func (s *Store) writeAllNames(ctx context.Context, puts []pendingPut, writes []b
 			return err
 		}
 	}
-	err := parallel.Each(len(puts), s.traits.Parallelism, func(i int) (err error) {
+	err := parallel.Each(len(puts), s.traits.Workers(), func(i int) (err error) {
 		writes[i].Paths, err = s.namesToWrite(ctx, puts[i])
 		return err
 	})
@@ -172,7 +172,7 @@ func (s *Store) namesToWrite(ctx context.Context, put pendingPut) ([]string, err
 		codecs = []uint64{cid.Raw}
 	}
 	wanted := s.namesUnder(id, codecs, nil)
-	if s.traits.Remote && !s.needsEveryName(put) { // there is no storage to share
+	if s.traits.Local == nil && !s.needsEveryName(put) { // there is no storage to share
 		return wanted, nil
 	}
 	present, err := s.existing(ctx, s.namesUnder(id, s.codecs.Known(), codecs))
@@ -199,7 +199,7 @@ func (s *Store) remove(ctx context.Context, ids []blockID, when backend.Durabili
 			return err
 		}
 	}
-	if when == backend.Now {
+	if when == backend.Sync {
 		return s.backend.Sync(ctx)
 	}
 	return nil
@@ -214,7 +214,7 @@ func (s *Store) removeAllNames(ctx context.Context, ids []blockID) error {
 	var paths []string
 	for _, id := range ids {
 		others, err := s.otherNames(ctx, id)
-		if err == nil && !s.traits.Remote {
+		if err == nil && !s.traits.HighLatency {
 			others, err = s.existing(ctx, others)
 		}
 		if err != nil {
@@ -222,5 +222,5 @@ func (s *Store) removeAllNames(ctx context.Context, ids []blockID) error {
 		}
 		paths = append(append(paths, s.layout.pathOf(id)), others...)
 	}
-	return s.backend.Remove(ctx, paths, backend.Soon)
+	return s.backend.Remove(ctx, paths, backend.NoSync)
 }

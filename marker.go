@@ -154,11 +154,11 @@ func WriteMarker(ctx context.Context, b backend.Backend, layout Layout) error {
 	if err != nil {
 		return err
 	}
-	if err := b.Create(ctx, name, content); err != nil {
+	if err := backend.Create(ctx, b, name, content); err != nil {
 		return err
 	}
 	if readme := layout.Readme(); readme != nil {
-		if err := b.Create(ctx, ReadmeFile, readme); !errors.Is(err, backend.ErrExists) {
+		if err := backend.Create(ctx, b, ReadmeFile, readme); !errors.Is(err, backend.ErrExists) {
 			return err
 		}
 	}

@@ -107,11 +107,8 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 			return nil, err
 		}
 	}
-	if sharded, ok := b.(backend.Sharded); ok {
-		sharded.ExpectShards(s.layout.IsShard)
-	}
-	if recoverer, ok := b.(backend.Recoverer); ok {
-		if err := recoverer.StartRecovery(s.judge); err != nil {
+	if local := s.traits.Local; local != nil {
+		if err := local.StartRecovery(backend.Names{IsShard: s.layout.IsShard, Verify: s.judge}); err != nil {
 			return nil, err
 		}
 		if created { // count now, while that is free

@@ -267,7 +267,10 @@ func (s *Store) write(ctx context.Context, puts []pendingPut) error {
 func (s *Store) writeFiles(ctx context.Context, puts []pendingPut) error {
 	writes := make([]backend.Write, len(puts))
 	for i, put := range puts {
-		writes[i] = backend.Write{Data: put.data, Staged: put.staged, Opaque: s.opaque(put.id), NoReplace: put.isNew}
+		writes[i] = backend.Write{Data: put.data, Staged: put.staged, Unverifiable: s.opaque(put.id)}
+		if put.isNew {
+			writes[i].IfExists = backend.FailIfDifferent
+		}
 		if s.codecs == nil {
 			writes[i].Paths = []string{s.layout.pathOf(put.id)}
 		}

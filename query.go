@@ -138,7 +138,7 @@ func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
 		return keys, err
 	}
 	for _, entry := range page.Entries { // a FlatFS name is its key, with nothing to decode
-		if name, ok := c.store.layout.nameIn(page.Folder, entry.Name); ok && validKey(name) && entry.Type == backend.TypeFile {
+		if name, ok := c.store.layout.nameIn(page.Dir, entry.Name); ok && validKey(name) && entry.Type == backend.TypeFile {
 			add(blockID{key: name}, entry)
 		}
 	}

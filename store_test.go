@@ -21,6 +21,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 const mebibyte = 1 << 20
@@ -246,7 +247,7 @@ func (t *told) Stage(ctx context.Context, r io.Reader, opaque bool) (backend.Sta
 }
 
 func (t *told) Write(ctx context.Context, writes []backend.Write, when backend.Durability) error {
-	t.note("Write opaque", writes[0].Opaque, "now", when)
+	t.note("Write opaque", writes[0].Unverifiable, "now", when)
 	return t.Backend.Write(ctx, writes, when)
 }
 
@@ -295,27 +296,17 @@ func TestBackendIsToldWhatMustBeDurableAndWhatHasNoProof(t *testing.T) {
 	})
 }
 
-// judged is a back end that keeps the judge which recovery would use.
-type judged struct {
-	backend.Backend
-	judge backend.Judge
-}
-
-func (j *judged) StartRecovery(judge backend.Judge) error { j.judge = judge; return nil }
-
-func (j *judged) Settle(context.Context) error { return nil }
-
 func TestRecoveryCondemnsOnlyFilesThatFailTheirHash(t *testing.T) {
 	b := newBlock(0, 100)
 	everywhere(t, func(r rig) {
-		spy := &judged{}
-		r.wrap = func(b backend.Backend) backend.Backend { spy.Backend = b; return spy }
+		spy := &storetest.RecoverySpy{}
+		r.wrap = spy.On
 		for _, skip := range []bool{false, true} {
 			r.openWith(flatfs.Options{SkipVerify: skip})
-			equal(r, "whole", must(spy.judge(r.name(b), bytes.NewReader(b.data))), true)
-			equal(r, "torn", must(spy.judge(r.name(b), bytes.NewReader(b.data[:50]))), false)
+			equal(r, "whole", must(spy.Verify(r.name(b), bytes.NewReader(b.data))), true)
+			equal(r, "torn", must(spy.Verify(r.name(b), bytes.NewReader(b.data[:50]))), false)
 			for _, name := range []string{"SHARDING", "BC/ABCD.data", r.name(unverifiable(multihash.KECCAK_224, 28, ""))} {
-				equal(r, name, must(spy.judge(name, strings.NewReader(""))), true)
+				equal(r, name, must(spy.Verify(name, strings.NewReader(""))), true)
 			}
 		}
 	})

@@ -2,7 +2,7 @@
 // bytes. A back end keeps files at relative paths and knows nothing of CIDs,
 // layouts or hashes.
 //
-// A path is "name" or "folder/name", with a forward slash. The caller has
+// A path is "name" or "dir/name", with a forward slash. The caller has
 // checked it, so a back end may use it as it is. Every method is safe for
 // concurrent use, and fails with [ErrClosed] after Close.
 package backend
@@ -19,7 +19,7 @@ import (
 var (
 	// ErrNotFound is returned unwrapped, and only when a file is known to be absent.
 	ErrNotFound = errors.New("file not found")
-	// ErrUnreachable reports a folder that should be there and is not, so that
+	// ErrUnreachable reports a directory that should be there and is not, so that
 	// nothing is known about its files.
 	ErrUnreachable = errors.New("the folder is not there; if it is a link, mount its drive or remove the link")
 	// ErrExists reports a name that is already taken.
@@ -38,6 +38,9 @@ var (
 const MaxRead = math.MaxInt32
 
 // Backend stores files. Readers see a file whole or not at all.
+//
+// No method is optional, and nothing is found by a type assertion. So a struct
+// that embeds a Backend, and overrides some methods, keeps all its abilities.
 type Backend interface {
 	// Read returns a file of at most limit bytes.
 	Read(ctx context.Context, path string, limit int64) ([]byte, error)
@@ -45,21 +48,24 @@ type Backend interface {
 	Open(ctx context.Context, path string) (File, error)
 	// Stat describes a file.
 	Stat(ctx context.Context, path string) (Info, error)
-	// List yields the root's files and the contents of its folders, in no
-	// order. A folder that cannot be read is yielded as an error with the
-	// page's Folder set, and the listing goes on.
+	// List yields the root's files and the contents of its directories, in no
+	// order. A directory that cannot be read is yielded as an error with the
+	// page's Dir set, and the listing goes on.
 	List(ctx context.Context, opts ListOptions) iter.Seq2[Page, error]
 
-	// Stage copies r to a place that no reader sees, for a later Write.
-	Stage(ctx context.Context, r io.Reader, opaque bool) (Staged, error)
+	// Stage copies r to a place that no reader sees, for one later Write.
+	// unverifiable is as in that [Write].
+	Stage(ctx context.Context, r io.Reader, unverifiable bool) (Staged, error)
 	// Write makes every path hold its bytes, with a fresh modification time.
 	// No path occurs twice. After an error each path holds its old bytes or
 	// its new ones. The slices are not kept.
-	Write(ctx context.Context, writes []Write, when Durability) error
-	// Create durably writes a small file, or fails with ErrExists.
-	Create(ctx context.Context, path string, data []byte) error
+	Write(ctx context.Context, writes []Write, durability Durability) error
 	// Remove deletes files. An absent one is no error.
-	Remove(ctx context.Context, paths []string, when Durability) error
+	Remove(ctx context.Context, paths []string, durability Durability) error
+	// Expire removes a file unless it was written at or after cutoff, and says
+	// whether it did. A Write that races with it, in any process, is never lost.
+	// A back end that cannot promise that fails with [errors.ErrUnsupported].
+	Expire(ctx context.Context, path string, cutoff time.Time) (bool, error)
 	// Sync makes all changes that have returned durable.
 	Sync(ctx context.Context) error
 
@@ -67,7 +73,8 @@ type Backend interface {
 	Usage(ctx context.Context) (Usage, error)
 	// Traits never changes.
 	Traits() Traits
-	// Location names a path for messages; "" names the root.
+	// Location names a path in a message; "" names the root. It is not for the
+	// operating system: [Local.Dir] is.
 	Location(path string) string
 	// Close waits for running calls, syncs, and discards what is still staged.
 	Close() error
@@ -77,10 +84,10 @@ type Backend interface {
 type Durability bool
 
 const (
-	// Soon is by the next Sync, or within about a second.
-	Soon Durability = false
-	// Now is before the call returns.
-	Now Durability = true
+	// NoSync is by the next Sync, or within about a second.
+	NoSync Durability = false
+	// Sync is before the call returns.
+	Sync Durability = true
 )
 
 // Write is one value and the names to give it.
@@ -91,15 +98,32 @@ type Write struct {
 	Data []byte
 	// Staged is a value from this back end's Stage. The caller still discards it.
 	Staged Staged
-	// Opaque says that the name is no checksum of the value, so that a [Judge]
-	// cannot tell whether the file is whole.
-	Opaque bool
-	// NoReplace makes Write fail with ErrExists if a path holds other bytes,
-	// even ones that another process writes at the same moment.
-	NoReplace bool
+	// Unverifiable says that the name is no checksum of the value, so that a
+	// [VerifyFunc] cannot tell whether the file is whole.
+	Unverifiable bool
+	IfExists     IfExists
 }
 
-// Staged is a value that has no name yet.
+// IfExists says what a Write does where a path has a file, even one that another
+// process writes at the same moment.
+type IfExists uint8
+
+const (
+	// Replace writes over it.
+	Replace IfExists = iota
+	// FailIfDifferent fails with [ErrExists] unless it has the same bytes.
+	FailIfDifferent
+	// Fail fails with [ErrExists]. It is for a lone write of Data to one path.
+	Fail
+)
+
+// Create durably writes a small file, or fails with [ErrExists].
+func Create(ctx context.Context, b Backend, path string, data []byte) error {
+	return b.Write(ctx, []Write{{Paths: []string{path}, Data: data, IfExists: Fail}}, Sync)
+}
+
+// Staged is a value that has no name yet. It serves one Write: after that call,
+// whatever its result, only Discard may be used.
 type Staged interface {
 	Size() int64
 	Open() (File, error)
@@ -119,34 +143,34 @@ type Info struct {
 	ModTime time.Time
 }
 
-// ListOptions narrows a listing. Folders whose names start with a dot, and
+// ListOptions narrows a listing. Dirs whose names start with a dot, and
 // lost+found, are always left out.
 type ListOptions struct {
-	// Folders picks the folders to read; nil picks all. A symbolic link that it
-	// picks counts as a folder, whatever it leads to.
-	Folders func(name string) bool
+	// Dirs picks the directories to read; nil picks all. A symbolic link that it
+	// picks counts as a directory, whatever it leads to.
+	Dirs func(name string) bool
 	// Info asks for each file's size and time.
 	Info bool
 }
 
-// Page is some or all of one folder.
+// Page is some or all of one directory.
 type Page struct {
-	// Folder is "" for the root, whose entries include its folders.
-	Folder  string
+	// Dir is "" for the root, whose entries include its directories.
+	Dir     string
 	Entries []Entry
-	// Complete says that the folder has no other page.
+	// Complete says that the directory has no other page.
 	Complete bool
 }
 
 // Path is the path of one of the page's entries.
 func (p Page) Path(e Entry) string {
-	if p.Folder == "" {
+	if p.Dir == "" {
 		return e.Name
 	}
-	return p.Folder + "/" + e.Name
+	return p.Dir + "/" + e.Name
 }
 
-// Entry is one name in a folder. Symbolic links count as what they point to.
+// Entry is one name in a directory. Symbolic links count as what they point to.
 type Entry struct {
 	Name string
 	Type EntryType
@@ -160,7 +184,7 @@ type EntryType uint8
 // The types of entry.
 const (
 	TypeFile EntryType = iota
-	TypeFolder
+	TypeDir
 	TypeOther // a pipe, a device, or a dangling link that is no shard
 )
 
@@ -170,47 +194,16 @@ type Usage struct {
 	Exact bool
 }
 
-// Traits tells callers how to use a back end well.
+// Traits tells callers how to use a back end well. The zero value is valid.
 type Traits struct {
-	// Remote says that each call is a round trip, and names share no storage.
-	Remote bool
-	// Parallelism is how many calls at once keep the back end busy.
+	// Parallelism is how many calls at once keep the back end busy. See [Traits.Workers].
 	Parallelism int
+	// HighLatency says that each call is a round trip, so that callers should
+	// make few of them, and many at once.
+	HighLatency bool
+	// Local is nil unless the files are in a directory of this machine.
+	Local Local
 }
 
-// Expirer is a back end that can delete safely beside writers.
-type Expirer interface {
-	// Expire removes a file unless it was written at or after cutoff, and says
-	// whether it did. A Write that races with it, in any process, is never lost.
-	Expire(ctx context.Context, path string, cutoff time.Time) (bool, error)
-}
-
-// Mover is a back end that can give a file another name without copying it.
-// Both methods are durable by the next Sync. They fail with ErrExists rather
-// than replace a file, and with [errors.ErrUnsupported] across file systems.
-type Mover interface {
-	Move(ctx context.Context, from, to string) error
-	// Link gives a file of another back end a name in this one.
-	Link(ctx context.Context, source Backend, from, to string) error
-}
-
-// Sharded is a back end whose folders may be symbolic links to other drives.
-type Sharded interface {
-	// ExpectShards says which names in the root can be shards. A link with such a
-	// name then counts as a folder, and is [ErrUnreachable] to listings, counts and
-	// recovery while it leads to none. It is called before StartRecovery.
-	ExpectShards(isShard func(name string) bool)
-}
-
-// Judge says whether r holds the value that the path promises. It says yes
-// when the path promises nothing.
-type Judge func(path string, r io.Reader) (whole bool, err error)
-
-// Recoverer is a back end in which a power cut can leave half-written files.
-type Recoverer interface {
-	// StartRecovery hides such files from now on, and removes them in the
-	// background. It is called once, when the folder is known to be a store.
-	StartRecovery(judge Judge) error
-	// Settle waits until they are gone, and then counts the usage afresh.
-	Settle(ctx context.Context) error
-}
+// Workers is Parallelism, and at least 1.
+func (t Traits) Workers() int { return max(t.Parallelism, 1) }

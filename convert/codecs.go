@@ -65,7 +65,7 @@ func (j *job) learnCodecs(ctx context.Context) error {
 		layouts = append(layouts, j.To)
 	}
 	table := make(codecTable, 0, j.tally.Blocks)
-	err := dag.Walk(ctx, sourceBlocks{j.source, layouts}, j.Roots, j.source.Traits().Parallelism, func(c cid.Cid, err error) error {
+	err := dag.Walk(ctx, sourceBlocks{j.source, layouts}, j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
 		if err != nil && !dag.IsDamage(err) {
 			return err
 		} else if err != nil {

@@ -140,7 +140,7 @@ func (j *job) settle(ctx context.Context) error {
 		return err
 	}
 	// If a folder that we may not read is a shard, the survey stops at it.
-	if err := upkeep.Settle(ctx, j.target); !errors.Is(err, fs.ErrPermission) {
+	if err := upkeep.WaitRecovery(ctx, j.target); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return nil

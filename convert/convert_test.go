@@ -329,9 +329,7 @@ func (c cutOff) Duplicate(ctx context.Context, from, to string) error {
 	return c.step(func() error { return c.Disk.Duplicate(ctx, from, to) })
 }
 
-func (c cutOff) Create(ctx context.Context, path string, data []byte) error {
-	return c.step(func() error { return c.Disk.Create(ctx, path, data) })
-}
+func (c cutOff) Traits() backend.Traits { return storetest.WithLocal(c.Disk, c).Traits() }
 
 func (c cutOff) Remove(ctx context.Context, paths []string, when backend.Durability) error {
 	return c.step(func() error { return c.Disk.Remove(ctx, paths, when) })

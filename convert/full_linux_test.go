@@ -14,19 +14,20 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/testkit/powercut"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 // unmeasured is a disk that others fill after the check.
-type unmeasured struct{ *disk.Disk }
+type unmeasured struct{ backend.Local }
 
-func (unmeasured) Space(context.Context, string) (disk.Space, error) {
-	return disk.Space{}, errors.ErrUnsupported
+func (unmeasured) Space(context.Context, string) (backend.Space, error) {
+	return backend.Space{}, errors.ErrUnsupported
 }
 
-func withoutCheck(b backend.Backend) backend.Backend { return unmeasured{b.(*disk.Disk)} }
+func withoutCheck(b backend.Backend) backend.Backend {
+	return storetest.WithLocal(b, unmeasured{b.Traits().Local})
+}
 
 // fillStore gives each block a size, so that copies count.
 func fillStore(t *testing.T, dir string, blocks, size int) storetest.Folder {

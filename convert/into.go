@@ -82,7 +82,7 @@ func (j *job) into(ctx context.Context) error {
 
 func (j *job) copyAll(ctx context.Context) error {
 	var damaged atomic.Int64
-	err := j.walk(ctx, "copy", max(copiers, j.target.Traits().Parallelism), func(ctx context.Context, f file) error {
+	err := j.walk(ctx, "copy", max(copiers, j.target.Traits().Workers()), func(ctx context.Context, f file) error {
 		err := j.copy(ctx, f)
 		if errors.Is(err, flatfs.ErrCollision) {
 			j.collisions.Add(1)
@@ -133,7 +133,7 @@ func (j *job) copy(ctx context.Context, f file) error {
 	}
 	for _, name := range f.names {
 		var err error
-		if j.target.Traits().Remote {
+		if j.target.Traits().Local == nil {
 			err = j.upload(ctx, f, name)
 		} else {
 			err = j.shelf.Add(ctx, j.source, f.path, name)
@@ -142,8 +142,8 @@ func (j *job) copy(ctx context.Context, f file) error {
 			err = j.improve(ctx, f, name)
 		}
 		// A hard link keeps its age, and the store that it joins may be collected.
-		if tidier, ok := j.target.(backend.Tidier); ok && err == nil && !j.targetIsNew {
-			err = tidier.Renew(ctx, name)
+		if tidier := j.target.Traits().Local; tidier != nil && err == nil && !j.targetIsNew {
+			err = tidier.Touch(ctx, name)
 		}
 		if errors.Is(err, backend.ErrNotFound) { // deleted since it was listed
 			return nil

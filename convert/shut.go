@@ -18,11 +18,11 @@ import (
 // SHARDING only if it is not empty, so the plan comes first.
 func (j *job) shut(ctx context.Context) error {
 	if !j.resumed {
-		if err := j.target.Create(ctx, flatfs.ConvertingFile, j.plan.encode()); err != nil {
+		if err := backend.Create(ctx, j.target, flatfs.ConvertingFile, j.plan.encode()); err != nil {
 			return err
 		}
 	}
-	_, renames := j.target.(backend.Mover)
+	renames := j.target.Traits().Local != nil
 	if _, marker, err := j.plan.back().Marker(); err == nil && renames && !j.hasSpareMarker(ctx, marker) {
 		err := upkeep.Value{Data: marker}.WriteTo(ctx, j.target, upkeep.SpareMarkerFile)
 		if err != nil && (!j.resumed || !sys.NoSpace(err)) { // a resumed run may need no more space itself
@@ -46,7 +46,7 @@ func (j *job) removeMarkers(ctx context.Context) error {
 			names = append(names, name)
 		}
 	}
-	return j.target.Remove(ctx, names, backend.Now)
+	return j.target.Remove(ctx, names, backend.Sync)
 }
 
 func (j *job) isMarked(ctx context.Context) bool {
@@ -68,12 +68,12 @@ func (j *job) reopen(ctx context.Context) error {
 	}
 	err := j.mark(ctx)
 	if sys.NoSpace(err) { // the saved usage is only a hint, and takes as much space as a marker
-		if err = j.target.Remove(ctx, []string{disk.UsageFile}, backend.Now); err == nil {
+		if err = j.target.Remove(ctx, []string{disk.UsageFile}, backend.Sync); err == nil {
 			err = j.mark(ctx)
 		}
 	}
 	if err == nil {
-		err = j.target.Remove(ctx, []string{flatfs.ConvertingFile}, backend.Now)
+		err = j.target.Remove(ctx, []string{flatfs.ConvertingFile}, backend.Sync)
 	}
 	if err == nil {
 		j.tidy(ctx)
@@ -87,7 +87,7 @@ func (j *job) mark(ctx context.Context) error {
 		return nil //nolint:nilerr // another program's layout has no marker
 	}
 	return j.shelf.Unblocked(ctx, name, func() error {
-		if mover, ok := j.target.(backend.Mover); ok && j.undoing && j.hasSpareMarker(ctx, marker) {
+		if mover := j.target.Traits().Local; mover != nil && j.undoing && j.hasSpareMarker(ctx, marker) {
 			if err := mover.Move(ctx, upkeep.SpareMarkerFile, name); !errors.Is(err, errors.ErrUnsupported) {
 				return errors.Join(err, j.target.Sync(ctx))
 			}
@@ -100,7 +100,7 @@ func (j *job) mark(ctx context.Context) error {
 func (j *job) isOnlyOldShard(dir string) bool { return j.from.IsShard(dir) && !j.To.IsShard(dir) }
 
 func (j *job) prune(ctx context.Context, picked func(dir string) bool) error {
-	if tidier, ok := j.target.(backend.Tidier); ok {
+	if tidier := j.target.Traits().Local; tidier != nil {
 		return tidier.Prune(ctx, picked)
 	}
 	return nil
@@ -125,7 +125,7 @@ func (j *job) tidy(ctx context.Context) {
 	var err error
 	for _, path := range slices.Backward(leftovers) { // the next run counts the codec files from 1
 		if err == nil {
-			err = j.target.Remove(ctx, []string{path}, backend.Soon)
+			err = j.target.Remove(ctx, []string{path}, backend.NoSync)
 		}
 	}
 	if err == nil {

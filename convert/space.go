@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
@@ -29,14 +28,14 @@ const (
 
 // dirSpace is a directory's file system, and the entries that the directory will gain.
 type dirSpace struct {
-	disk.Space
+	backend.Space
 	exists     bool
 	entryBytes int64
 }
 
 // dirSpaces asks a back end about each of its directories once.
 type dirSpaces struct {
-	volume upkeep.Volume
+	volume backend.Local
 	dirs   map[string]*dirSpace
 }
 
@@ -58,7 +57,7 @@ func (s dirSpaces) of(ctx context.Context, dir string) (*dirSpace, error) {
 
 // need is what a conversion takes from one file system.
 type need struct {
-	disk.Space
+	backend.Space
 	// dir is one of its directories, for messages.
 	dir string
 	// The copies are negative if more leave the file system than arrive.
@@ -78,11 +77,11 @@ type estimate struct {
 // checkSpace refuses a conversion that would not fit. Where the system gives no
 // figures, or others take the space meanwhile, [Undo] is the remedy.
 func (j *job) checkSpace(ctx context.Context) error {
-	target, ok := j.target.(upkeep.Volume)
-	if !ok || j.resumed {
+	target := j.target.Traits().Local
+	if target == nil || j.resumed {
 		return nil
 	}
-	source, _ := j.source.(upkeep.Volume)
+	source := j.source.Traits().Local
 	e := estimate{job: j, needs: map[uint64]*need{}}
 	e.source, e.target = dirSpaces{source, map[string]*dirSpace{}}, dirSpaces{target, map[string]*dirSpace{}}
 	root, err := e.target.of(ctx, ".")

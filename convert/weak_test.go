@@ -17,7 +17,7 @@ import (
 // bucketLike is a back end that is written to as a bucket is.
 type bucketLike struct{ backend.Backend }
 
-func (bucketLike) Traits() backend.Traits { return backend.Traits{Remote: true, Parallelism: 4} }
+func (bucketLike) Traits() backend.Traits { return backend.Traits{HighLatency: true, Parallelism: 4} }
 
 func TestACollisionDoesNotReplaceTheTargetsBlock(t *testing.T) {
 	c, first, second := storetest.Collision()

@@ -42,8 +42,8 @@ func Add(ctx context.Context, store *flatfs.Store, path string, opts AddOptions)
 			return ipld.Link{}, err
 		}
 		tree := treeAdder{builder: b, skippedStore: opts.SkippedStore}
-		if !store.Backend().Traits().Remote {
-			tree.storeFolder, _ = os.Stat(store.Backend().Location("")) // nil if it has none
+		if local := store.Backend().Traits().Local; local != nil {
+			tree.storeFolder, _ = os.Stat(local.Dir()) // nil if it has none
 		}
 		if os.SameFile(info, tree.storeFolder) {
 			return ipld.Link{}, fmt.Errorf("%s is the store itself", path)

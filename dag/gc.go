@@ -12,7 +12,6 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
@@ -96,7 +95,6 @@ func Collect(ctx context.Context, store *flatfs.Store, roots []cid.Cid, opts Col
 type collector struct {
 	CollectOptions
 	store        *flatfs.Store
-	expirer      backend.Expirer
 	cutoff       time.Time
 	live, recent *marker
 
@@ -112,19 +110,14 @@ func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
 	if err := c.checkOwner(ctx); err != nil {
 		return err
 	}
-	b := c.store.Backend()
-	c.expirer, _ = b.(backend.Expirer)
 	switch {
 	case len(roots) == 0:
 		return ErrNoRoots
 	case c.Grace < 0:
 		return fmt.Errorf("the grace period %v is negative", c.Grace)
-	case c.Delete && c.expirer == nil:
-		return fmt.Errorf("%s cannot delete a block on condition that it is old, so a put during the sweep could be lost: %w",
-			b.Location(""), errors.ErrUnsupported)
 	case c.Delete:
 		// Nothing is older than the zero time. A back end that will refuse does so now, before the long marking.
-		_, err := c.expirer.Expire(ctx, "probe", time.Time{})
+		_, err := c.store.Backend().Expire(ctx, "probe", time.Time{})
 		return err
 	}
 	return nil
@@ -255,7 +248,7 @@ func (c *collector) sweep(ctx context.Context, file flatfs.BlockInfo) error {
 	case c.recent.keeps(file.CID) || c.isRecent(file):
 		tally = &c.result.Recent
 	case c.Delete:
-		if removed, err := c.expirer.Expire(ctx, file.Path, c.cutoffFor(file)); err != nil {
+		if removed, err := c.store.Backend().Expire(ctx, file.Path, c.cutoffFor(file)); err != nil {
 			return err
 		} else if !removed { // put again since it was listed
 			tally = &c.result.Recent

@@ -79,8 +79,14 @@ func (f fixture) wrapped(wrap func(backend.Backend) backend.Backend) fixture {
 	return fixture{store, f.t}
 }
 
-func TestCollectNeedsAnExpirerToDelete(t *testing.T) {
-	f := newFixture(t).wrapped(func(b backend.Backend) backend.Backend { return struct{ backend.Backend }{b} })
+type cannotExpire struct{ backend.Backend }
+
+func (cannotExpire) Expire(context.Context, string, time.Time) (bool, error) {
+	return false, errors.ErrUnsupported
+}
+
+func TestCollectNeedsExpireToDelete(t *testing.T) {
+	f := newFixture(t).wrapped(func(b backend.Backend) backend.Backend { return cannotExpire{b} })
 	if _, err := f.sweep(f.raw("root")); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("got %v", err)
 	}
@@ -96,7 +102,7 @@ func (o overtaken) Expire(ctx context.Context, path string, cutoff time.Time) (b
 	if !cutoff.IsZero() {
 		o.put()
 	}
-	return o.Backend.(backend.Expirer).Expire(ctx, path, cutoff)
+	return o.Backend.Expire(ctx, path, cutoff)
 }
 
 func TestAPutAfterTheListingSurvives(t *testing.T) {

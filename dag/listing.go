@@ -40,7 +40,7 @@ func eachFile(ctx context.Context, store *flatfs.Store, use func(flatfs.BlockInf
 	})
 }
 
-func parallelism(store *flatfs.Store) int { return store.Backend().Traits().Parallelism }
+func parallelism(store *flatfs.Store) int { return store.Backend().Traits().Workers() }
 
 // Progress is told of each bit of work done. It may be nil, and must be safe for
 // concurrent use.

@@ -119,13 +119,12 @@ func TestAHalfWrittenDAGOrADamagedLeafDoesNotStopCollect(t *testing.T) {
 // watched counts the bytes that are streamed, and calls listing ahead of each listing.
 type watched struct {
 	backend.Backend
-	backend.Expirer
 	streamed *atomic.Int64
 	listing  func()
 }
 
 func (f fixture) watched(streamed *atomic.Int64, listing func()) fixture {
-	return f.wrapped(func(b backend.Backend) backend.Backend { return watched{b, b.(backend.Expirer), streamed, listing} })
+	return f.wrapped(func(b backend.Backend) backend.Backend { return watched{b, streamed, listing} })
 }
 
 func (w watched) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[backend.Page, error] {

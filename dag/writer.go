@@ -38,7 +38,7 @@ type writer struct {
 
 func newWriter(ctx context.Context, store *flatfs.Store) *writer {
 	w := &writer{ctx: ctx, store: store, maxBytes: batchBytes, batch: store.NewBatch()}
-	if store.Backend().Traits().Remote {
+	if store.Backend().Traits().HighLatency {
 		w.maxBytes = remoteBatchBytes
 	}
 	return w

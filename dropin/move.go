@@ -110,7 +110,7 @@ func (m *mover) place(ctx context.Context, path string) (err error) {
 		return nil // left to dismantle
 	}
 	from, to := m.from.Backend(), m.to.Backend()
-	err = to.(backend.Mover).Link(ctx, from, path, target)
+	err = to.Traits().Local.Link(ctx, from, path, target)
 	if err != nil {
 		switch _, statErr := to.Stat(ctx, target); {
 		case errors.Is(statErr, backend.ErrNotFound): // another file system, or one without hard links
@@ -154,14 +154,14 @@ func (m *mover) copy(ctx context.Context, path, target string) error {
 		return err
 	}
 	defer staged.Discard()
-	return to.Write(ctx, []backend.Write{{Paths: []string{target}, Staged: staged, Opaque: true}}, backend.Soon)
+	return to.Write(ctx, []backend.Write{{Paths: []string{target}, Staged: staged, Unverifiable: true}}, backend.NoSync)
 }
 
 func (m *mover) dropOldNames(ctx context.Context) error {
 	if err := m.to.Sync(ctx); err != nil {
 		return err
 	}
-	if err := m.from.Backend().Remove(ctx, m.placed, backend.Soon); err != nil {
+	if err := m.from.Backend().Remove(ctx, m.placed, backend.NoSync); err != nil {
 		return err
 	}
 	m.moved += len(m.placed)

@@ -69,7 +69,7 @@ func WriteShardFunc(dir string, shard *ShardIdV1) error {
 		return fmt.Errorf("%s: %w: it is a CASL store", dir, casl.ErrWrongLayout)
 	}
 	return inFolder(dir, func(ctx context.Context, folder backend.Backend) error {
-		err := folder.Create(ctx, name, content)
+		err := backend.Create(ctx, folder, name, content)
 		if errors.Is(err, backend.ErrExists) {
 			return &fs.PathError{Op: "create", Path: folder.Location(name), Err: fs.ErrExist}
 		}
@@ -83,10 +83,10 @@ func WriteReadme(dir string, shard *ShardIdV1) error {
 		return nil
 	}
 	return inFolder(dir, func(ctx context.Context, folder backend.Backend) error {
-		if err := folder.Remove(ctx, []string{README_FN}, backend.Soon); err != nil {
+		if err := folder.Remove(ctx, []string{README_FN}, backend.NoSync); err != nil {
 			return err
 		}
-		return folder.Create(ctx, README_FN, []byte(README_IPFS_DEF_SHARD))
+		return backend.Create(ctx, folder, README_FN, []byte(README_IPFS_DEF_SHARD))
 	})
 }
 
@@ -104,7 +104,7 @@ func DowngradeV1toV0(path string) error {
 		return fmt.Errorf("%s is sharded by %s, and version 0 knows only prefix", path, shard.Short())
 	}
 	return inFolder(path, func(ctx context.Context, folder backend.Backend) error {
-		return folder.Remove(ctx, []string{SHARDING_FN, README_FN}, backend.Now)
+		return folder.Remove(ctx, []string{SHARDING_FN, README_FN}, backend.Sync)
 	})
 }
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -258,8 +259,9 @@ func TestAnUnreadableBlockStaysWhereItIs(t *testing.T) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	})
-	if !maps.Equal(before, f.Files()) {
-		t.Error("the store changed")
+	after := f.Files()
+	if delete(after, disk.UsageFile); !maps.Equal(before, after) { // repair counts again
+		t.Errorf("the store changed from %v to %v", before, after)
 	}
 }
 
@@ -309,29 +311,20 @@ func TestVerifyFindsNoDamageBesideAWriter(t *testing.T) {
 	}
 }
 
-// recovering keeps the judge by which a back end deletes files after a power cut.
-type recovering struct {
-	backend.Backend
-	judge backend.Judge
-}
-
-func (r *recovering) StartRecovery(judge backend.Judge) error { r.judge = judge; return nil }
-func (*recovering) Settle(context.Context) error              { return nil }
-
 func TestRecoveryTakesNoStrayForATornBlock(t *testing.T) {
 	for _, layout := range []flatfs.Layout{flatFS, casl} {
 		f := storetest.New(t, t.TempDir(), layout, 1)
 		f.With(flatfs.Options{}, func(b backend.Backend) {
-			spy := &recovering{Backend: b}
-			_, err := Repair(t.Context(), spy, RepairOptions{})
+			spy := &storetest.RecoverySpy{}
+			_, err := Repair(t.Context(), spy.On(b), RepairOptions{})
 			must(t, err)
 			home := f.PathOf(block(0))
 			for name, spared := range map[string]bool{home: false, home + ".gz": true, "notes/" + path.Base(home): true} {
-				if whole, err := spy.judge(name, strings.NewReader("other bytes")); whole != spared || err != nil {
+				if whole, err := spy.Verify(name, strings.NewReader("other bytes")); whole != spared || err != nil {
 					t.Errorf("%s: got %t, %v", name, whole, err)
 				}
 			}
-			if whole, err := spy.judge(home, strings.NewReader(block(0))); !whole || err != nil {
+			if whole, err := spy.Verify(home, strings.NewReader(block(0))); !whole || err != nil {
 				t.Errorf("a whole block: got %t, %v", whole, err)
 			}
 		})

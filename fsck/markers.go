@@ -10,7 +10,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
@@ -132,12 +131,12 @@ func (r *repair) rebuild(ctx context.Context, id upkeep.Identity, codecs []uint6
 // clearCodecs moves the codec files to the quarantine, the last one first.
 func (r *repair) clearCodecs(ctx context.Context) error {
 	paths, err := codecEntries(ctx, r.backend)
-	if errors.Is(err, disk.ErrNotDir) {
+	if errors.Is(err, backend.ErrNotDir) {
 		paths = []string{flatfs.CodecFolder}
 	} else if err != nil {
 		return err
 	}
-	if _, listed := r.backend.(upkeep.Volume); !listed {
+	if r.backend.Traits().Local == nil {
 		for n := range maxCodecFiles {
 			paths = append(paths, codecFile(n+1))
 		}

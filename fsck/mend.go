@@ -151,8 +151,7 @@ func (r *repair) otherNames(ctx context.Context, wanted []cid.Cid, offer func(ci
 	if r.layout.Format != flatfs.CASL {
 		return nil
 	}
-	// The wrapper hides the optional interfaces, so that recovery is not started twice.
-	store, err := flatfs.NewStore(ctx, borrowed{r.backend}, flatfs.Options{ReadOnly: true})
+	store, err := open(ctx, r.backend)
 	if err != nil {
 		return ctx.Err() // a dry run has not rebuilt the marker
 	}

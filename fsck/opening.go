@@ -112,8 +112,8 @@ func codecFile(number int) string { return flatfs.CodecFolder + "/" + strconv.It
 
 // codecEntries is the numbered entries of a local store's codec directory, in order.
 func codecEntries(ctx context.Context, b backend.Backend) (paths []string, err error) {
-	volume, ok := b.(upkeep.Volume)
-	if !ok {
+	volume := b.Traits().Local
+	if volume == nil {
 		return nil, nil
 	}
 	names, err := volume.ListHidden(ctx, flatfs.CodecFolder)
@@ -132,8 +132,8 @@ func codecEntries(ctx context.Context, b backend.Backend) (paths []string, err e
 
 // tempObstacle finds what keeps every writer out, if anything does.
 func tempObstacle(ctx context.Context, b backend.Backend) *Finding {
-	if volume, ok := b.(upkeep.Volume); ok {
-		if _, err := volume.ListHidden(ctx, disk.TempDir); errors.Is(err, disk.ErrNotDir) {
+	if volume := b.Traits().Local; volume != nil {
+		if _, err := volume.ListHidden(ctx, disk.TempDir); errors.Is(err, backend.ErrNotDir) {
 			return &Finding{Kind: Obstacle, Path: disk.TempDir, Detail: "not a directory, so nothing can be written"}
 		}
 	}

@@ -2,7 +2,6 @@ package fsck
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -172,17 +171,12 @@ func TestARestoredBlockIsFoundByItsMultihash(t *testing.T) {
 	must(t, usable(f, blocks))
 }
 
-// lockedTemp is a store whose .temp may not be read, which root always could.
-type lockedTemp struct{ backend.Backend }
-
-func (lockedTemp) StartRecovery(backend.Judge) error { return os.ErrPermission }
-func (lockedTemp) Settle(context.Context) error      { return nil }
-
 func TestAnUnreadableTempDirectoryFailsBothJobs(t *testing.T) {
 	f, _ := codecStore(t, casl)
 	f.With(flatfs.Options{}, func(b backend.Backend) {
-		_, verifyErr := Verify(t.Context(), lockedTemp{b}, VerifyOptions{})
-		_, repairErr := Repair(t.Context(), lockedTemp{b}, RepairOptions{})
+		locked := (&storetest.RecoverySpy{Err: os.ErrPermission}).On(b) // root could read any .temp
+		_, verifyErr := Verify(t.Context(), locked, VerifyOptions{})
+		_, repairErr := Repair(t.Context(), locked, RepairOptions{})
 		if !errors.Is(verifyErr, os.ErrPermission) || !errors.Is(repairErr, os.ErrPermission) {
 			t.Errorf("got %v and %v", verifyErr, repairErr)
 		}

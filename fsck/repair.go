@@ -184,7 +184,7 @@ func (r *repair) run(ctx context.Context, found upkeep.Identity) (Report, error)
 // settle goes on past a folder that cannot be read: the rest can still be mended.
 func (r *repair) settle(ctx context.Context, findings map[Kind][]Finding) (err error) {
 	if !r.DryRun {
-		err = upkeep.Settle(ctx, r.backend)
+		err = upkeep.WaitRecovery(ctx, r.backend)
 	}
 	action := Recounted
 	if errors.Is(err, fs.ErrPermission) || err != nil && len(findings[Unreadable]) > 0 {
@@ -207,7 +207,7 @@ func (r *repair) each(ctx context.Context, phase string, findings []Finding, ste
 		return nil
 	}
 	progress := r.start(phase, len(findings))
-	return parallel.Each(len(findings), max(readers, r.backend.Traits().Parallelism), func(i int) error {
+	return parallel.Each(len(findings), max(readers, r.backend.Traits().Workers()), func(i int) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func FromCAR(r io.Reader) (Source, error) {
 // FromStore looks the blocks up in another store.
 func FromStore(store *flatfs.Store) Source {
 	return func(ctx context.Context, wanted []cid.Cid, offer func(cid.Cid, int64, io.Reader) error) error {
-		return parallel.Each(len(wanted), store.Backend().Traits().Parallelism, func(i int) error {
+		return parallel.Each(len(wanted), store.Backend().Traits().Workers(), func(i int) error {
 			blob, err := store.Open(ctx, wanted[i])
 			if errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) {
 				return ctx.Err()

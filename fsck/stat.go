@@ -66,11 +66,11 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 	var sizes [29]Tally
 	folders := map[string]int64{}
 	for page, err := range b.List(ctx, backend.ListOptions{Info: true}) {
-		if err != nil && (page.Folder == "" || len(page.Folder) == stats.Layout.Shard.Len()) { // not a stray folder's
+		if err != nil && (page.Dir == "" || len(page.Dir) == stats.Layout.Shard.Len()) { // not a stray folder's
 			return stats, err
 		}
 		for _, entry := range page.Entries {
-			if page.Folder == "" || entry.Type != backend.TypeFile {
+			if page.Dir == "" || entry.Type != backend.TypeFile {
 				continue
 			}
 			if !stats.add(page.Path(entry), entry.Info.Size) {
@@ -79,7 +79,7 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 			}
 			class := sizeClass(entry.Info.Size)
 			sizes[class] = sizes[class].plus(entry.Info.Size)
-			folders[page.Folder]++
+			folders[page.Dir]++
 		}
 		if progress != nil {
 			progress.Add(int64(len(page.Entries)))
@@ -91,7 +91,7 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 		}
 	}
 	stats.Shards = balanceOf(folders)
-	if !b.Traits().Remote { // an object store has no folders to crowd
+	if b.Traits().Local != nil { // an object store has no folders to crowd
 		stats.Deeper = deeperShard(stats.Layout.Shard, stats.Files, stats.Shards.Most)
 	}
 	if stats.Blocks = stats.Files; len(stats.Codecs) > 1 {

@@ -128,8 +128,8 @@ func (s *scan) run(ctx context.Context) error {
 		defer func() { _ = store.Close() }()
 		s.store = store
 	}
-	auditor, ok := s.backend.(backend.Auditor)
-	if !ok {
+	auditor := s.backend.Traits().Local
+	if auditor == nil {
 		return s.files(ctx)
 	}
 	var total int64
@@ -147,7 +147,7 @@ func (s *scan) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	leftovers, err := auditor.Leftovers(ctx)
+	leftovers, err := auditor.AbandonedTemps(ctx)
 	if err != nil {
 		return s.add(Finding{Kind: Temp, Detail: err.Error()}, 0)
 	}

@@ -14,7 +14,7 @@ import (
 // versioningTrust is how long a bucket is taken to stay versioned.
 const versioningTrust = 5 * time.Second
 
-// Expire implements [backend.Expirer] on a bucket that has versioning enabled.
+// Expire implements [backend.Backend] on a bucket that has versioning enabled.
 // On any other it fails with [errors.ErrUnsupported], whatever the path.
 //
 // S3 cannot delete on condition of age, and a second put of the same bytes keeps

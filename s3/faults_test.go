@@ -32,7 +32,7 @@ func noise(seed byte, size int64) io.Reader {
 }
 
 func write(ctx context.Context, b backend.Backend, text string, paths ...string) error {
-	return b.Write(ctx, []backend.Write{{Paths: paths, Data: []byte(text)}}, backend.Now)
+	return b.Write(ctx, []backend.Write{{Paths: paths, Data: []byte(text)}}, backend.Sync)
 }
 
 func always(fault s3test.Fault) func(*http.Request) s3test.Fault {
@@ -113,7 +113,7 @@ func TestLastingFaultsNameTheirCause(t *testing.T) {
 			if got := proxy.Take(); got != test.requests {
 				t.Errorf("a write made %s, want %s", got, test.requests)
 			}
-			failures["Remove"] = b.Remove(ctx, []string{"ab/key", "ab/other"}, backend.Now)
+			failures["Remove"] = b.Remove(ctx, []string{"ab/key", "ab/other"}, backend.Sync)
 			_, failures["Read"] = b.Read(ctx, "ab/key", 100)
 			_, failures["Stat"] = b.Stat(ctx, "ab/key")
 			_, failures["List"] = b.Usage(ctx)
@@ -174,8 +174,8 @@ func TestAListingResumesAndNeverEndsShort(t *testing.T) {
 	count := func() (files int, failed []string) {
 		for page, err := range b.List(ctx, backend.ListOptions{}) {
 			if err != nil {
-				failed = append(failed, page.Folder)
-			} else if page.Folder != "" {
+				failed = append(failed, page.Dir)
+			} else if page.Dir != "" {
 				files += len(page.Entries)
 			}
 		}

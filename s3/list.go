@@ -66,7 +66,7 @@ func (b *Backend) list(ctx context.Context, opts backend.ListOptions, send func(
 	root := pager{send: send, page: backend.Page{Complete: true}}
 	err := b.eachObject(ctx, "", false, func(path string, object *minio.ObjectInfo) {
 		name, isFolder := root.add(path, object)
-		if isFolder && name[0] != '.' && name != "lost+found" && (opts.Folders == nil || opts.Folders(name)) {
+		if isFolder && name[0] != '.' && name != "lost+found" && (opts.Dirs == nil || opts.Dirs(name)) {
 			folders = append(folders, name)
 		}
 	})
@@ -113,9 +113,9 @@ func (b *Backend) listFolders(ctx context.Context, prefix string, unfinished []s
 		if !ok || !slices.Contains(unfinished, folder) {
 			return
 		}
-		if finished := current.page.Folder; folder != finished {
+		if finished := current.page.Dir; folder != finished {
 			current.flush()
-			current = pager{send: send, page: backend.Page{Folder: folder, Complete: true}}
+			current = pager{send: send, page: backend.Page{Dir: folder, Complete: true}}
 			unfinished = slices.DeleteFunc(unfinished, func(name string) bool { return name == finished })
 		}
 		current.add(rest, object)
@@ -125,7 +125,7 @@ func (b *Backend) listFolders(ctx context.Context, prefix string, unfinished []s
 		return
 	}
 	for _, folder := range unfinished {
-		send(backend.Page{Folder: folder}, err)
+		send(backend.Page{Dir: folder}, err)
 	}
 }
 
@@ -142,7 +142,7 @@ func (p *pager) add(path string, object *minio.ObjectInfo) (name string, isFolde
 	if name == "" || isFolder && name == p.lastFolder { // consoles mark a folder with an object named "folder/"
 		return "", false
 	}
-	entry := backend.Entry{Name: name, Type: backend.TypeFolder}
+	entry := backend.Entry{Name: name, Type: backend.TypeDir}
 	if isFolder {
 		p.lastFolder = name
 	} else {

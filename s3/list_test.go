@@ -32,7 +32,7 @@ func TestListingMatchesTheObjects(t *testing.T) {
 			server.Put(url+"/"+path, "x")
 			parts := strings.Split(path, "/")
 			for depth := range min(len(parts), 2) {
-				kind := backend.TypeFolder
+				kind := backend.TypeDir
 				if depth == len(parts)-1 {
 					kind = backend.TypeFile
 				}
@@ -42,9 +42,9 @@ func TestListingMatchesTheObjects(t *testing.T) {
 			}
 		}
 		got, entries := map[string]backend.EntryType{}, 0
-		for page, err := range open(t, url, s3.Config{}).List(t.Context(), backend.ListOptions{Folders: func(name string) bool { return name != skipped }}) {
+		for page, err := range open(t, url, s3.Config{}).List(t.Context(), backend.ListOptions{Dirs: func(name string) bool { return name != skipped }}) {
 			if err != nil || !page.Complete {
-				r.Fatalf("folder %q: complete is %v, %v", page.Folder, page.Complete, err)
+				r.Fatalf("folder %q: complete is %v, %v", page.Dir, page.Complete, err)
 			}
 			for _, entry := range page.Entries {
 				got[page.Path(entry)] = entry.Type

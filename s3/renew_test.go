@@ -45,7 +45,7 @@ func TestASlowUploadIsDatedFromItsEnd(t *testing.T) {
 				w.WriteHeader(reply.Code)
 			}
 		})
-		err = b.Write(ctx, []backend.Write{{Paths: []string{"ab/key"}, Data: blob}}, backend.Now)
+		err = b.Write(ctx, []backend.Write{{Paths: []string{"ab/key"}, Data: blob}}, backend.Sync)
 		if len(versions) == 0 {
 			t.Fatal("the upload did not ask for its date")
 		}

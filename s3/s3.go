@@ -44,10 +44,7 @@ type Backend struct {
 	running    sync.WaitGroup
 }
 
-var (
-	_ backend.Backend = (*Backend)(nil)
-	_ backend.Expirer = (*Backend)(nil)
-)
+var _ backend.Backend = (*Backend)(nil)
 
 // Open connects to s3://bucket/prefix, and checks that the bucket is there and
 // may be listed. It writes nothing, and never creates a bucket.
@@ -152,7 +149,7 @@ func (b *Backend) Location(path string) string {
 
 // Traits implements [backend.Backend].
 func (b *Backend) Traits() backend.Traits {
-	return backend.Traits{Remote: true, Parallelism: b.config.Concurrency}
+	return backend.Traits{HighLatency: true, Parallelism: b.config.Concurrency}
 }
 
 // Sync has nothing to wait for.

@@ -37,6 +37,9 @@ func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.D
 	}
 	defer b.leave()
 	defer b.usage.changed()
+	if len(writes) == 1 && writes[0].IfExists == backend.Fail {
+		return b.create(ctx, writes[0].Paths[0], writes[0].Data)
+	}
 	type upload struct {
 		path      string
 		value     *io.SectionReader
@@ -53,7 +56,7 @@ func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.D
 			value = spooled.value
 		}
 		for _, path := range write.Paths {
-			uploads = append(uploads, upload{path, value, write.NoReplace})
+			uploads = append(uploads, upload{path, value, write.IfExists == backend.FailIfDifferent})
 		}
 	}
 	return parallel.Each(len(uploads), b.config.Concurrency, func(i int) error {
@@ -185,13 +188,8 @@ func (b *Backend) assemble(ctx context.Context, path string, total int64, opts, 
 	return err
 }
 
-// Create implements [backend.Backend], with If-None-Match.
-func (b *Backend) Create(ctx context.Context, path string, data []byte) error {
-	if err := b.enterToChange(); err != nil {
-		return err
-	}
-	defer b.leave()
-	defer b.usage.changed()
+// create writes an object that must not exist yet, with If-None-Match.
+func (b *Backend) create(ctx context.Context, path string, data []byte) error {
 	taken := fmt.Errorf("%s: %w", b.Location(path), backend.ErrExists)
 	// Some servers ignore the condition. There, this look still saves all but a tie.
 	if _, err := b.Stat(ctx, path); err == nil {

@@ -11,7 +11,7 @@ import (
 
 func noReplace(s subject) {
 	write := func(data []byte, when backend.Durability, paths ...string) error {
-		w := backend.Write{Paths: paths, Data: data, NoReplace: true}
+		w := backend.Write{Paths: paths, Data: data, IfExists: backend.FailIfDifferent}
 		if len(data) > 1<<20 {
 			value, err := s.b.Stage(s.ctx, bytes.NewReader(data), false)
 			if err != nil {

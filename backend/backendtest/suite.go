@@ -57,7 +57,7 @@ func (s subject) wantError(what string, err, want error) {
 
 func (s subject) write(data []byte, when backend.Durability, paths ...string) {
 	s.Helper()
-	s.must(s.b.Write(s.ctx, []backend.Write{{Paths: paths, Data: data, Opaque: true}}, when))
+	s.must(s.b.Write(s.ctx, []backend.Write{{Paths: paths, Data: data, Unverifiable: true}}, when))
 }
 
 func (s subject) wantFile(path string, want []byte) {
@@ -111,10 +111,10 @@ func noise(size int) []byte {
 	return data
 }
 
-var durabilities = []backend.Durability{backend.Soon, backend.Now}
+var durabilities = []backend.Durability{backend.NoSync, backend.Sync}
 
 func absent(s subject) {
-	s.write([]byte("x"), backend.Soon, "ab/present")
+	s.write([]byte("x"), backend.NoSync, "ab/present")
 	for _, path := range []string{"none", "ab/none", "zz/none", "ab"} {
 		_, readErr := s.b.Read(s.ctx, path, 1)
 		_, openErr := s.b.Open(s.ctx, path)
@@ -137,7 +137,7 @@ func roundTrip(s subject) {
 			}
 		}
 	}
-	s.write(noise(100), backend.Soon, "ab/limited")
+	s.write(noise(100), backend.NoSync, "ab/limited")
 	_, err := s.b.Read(s.ctx, "ab/limited", 99)
 	s.wantError("a read over its limit", err, backend.ErrTooLarge)
 	_, err = s.b.Read(s.ctx, "ab/limited", 100)
@@ -154,12 +154,12 @@ func replace(s subject) {
 }
 
 func renew(s subject) {
-	s.write([]byte("same"), backend.Soon, "ab/key")
+	s.write([]byte("same"), backend.NoSync, "ab/key")
 	before, err := s.b.Stat(s.ctx, "ab/key")
 	s.must(err)
 	for range 60 { // object stores count whole seconds
 		time.Sleep(50 * time.Millisecond)
-		s.write([]byte("same"), backend.Soon, "ab/key")
+		s.write([]byte("same"), backend.NoSync, "ab/key")
 		after, err := s.b.Stat(s.ctx, "ab/key")
 		s.must(err)
 		if after.ModTime.After(before.ModTime) {
@@ -170,14 +170,14 @@ func renew(s subject) {
 }
 
 func severalNames(s subject) {
-	s.write([]byte("wrong"), backend.Soon, "ab/first")
-	s.write([]byte("wrong"), backend.Soon, "ab/second")
+	s.write([]byte("wrong"), backend.NoSync, "ab/first")
+	s.write([]byte("wrong"), backend.NoSync, "ab/second")
 	paths := []string{"ab/first", "ab/second", "cd/third"}
-	s.write([]byte("right"), backend.Now, paths...)
+	s.write([]byte("right"), backend.Sync, paths...)
 	for _, path := range paths {
 		s.wantFile(path, []byte("right"))
 	}
-	s.write([]byte("alone"), backend.Soon, "cd/third")
+	s.write([]byte("alone"), backend.NoSync, "cd/third")
 	s.wantFile("ab/first", []byte("right"))
 }
 
@@ -194,7 +194,7 @@ func staged(s subject) {
 		file, err := value.Open()
 		s.must(err)
 		s.wantStream(file, noise(size))
-		s.must(s.b.Write(s.ctx, []backend.Write{{Paths: []string{"ab/one", "cd/two"}, Staged: value, Opaque: true}}, durabilities[round%2]))
+		s.must(s.b.Write(s.ctx, []backend.Write{{Paths: []string{"ab/one", "cd/two"}, Staged: value, Unverifiable: true}}, durabilities[round%2]))
 		value.Discard()
 		value.Discard()
 		s.wantFile("ab/one", noise(size))
@@ -233,7 +233,7 @@ func create(s subject) {
 	results := make([]error, 8)
 	var group sync.WaitGroup
 	for i := range results {
-		group.Go(func() { results[i] = s.b.Create(s.ctx, "MARKER", []byte{byte(i)}) })
+		group.Go(func() { results[i] = backend.Create(s.ctx, s.b, "MARKER", []byte{byte(i)}) })
 	}
 	group.Wait()
 	winner := slices.Index(results, nil)
@@ -261,15 +261,15 @@ func (s subject) fill(count int) map[string]int64 {
 	for i := range count {
 		path := fmt.Sprintf("f%d/%d", min(i%30, 2), i) // f2 passes an object store's page size
 		sizes[path] = int64(i % 7)
-		writes = append(writes, backend.Write{Paths: []string{path}, Data: noise(i % 7), Opaque: true})
+		writes = append(writes, backend.Write{Paths: []string{path}, Data: noise(i % 7), Unverifiable: true})
 	}
-	s.must(s.b.Write(s.ctx, writes, backend.Soon))
+	s.must(s.b.Write(s.ctx, writes, backend.NoSync))
 	return sizes
 }
 
 func list(s subject) {
 	want := s.fill(1200)
-	s.write([]byte("x"), backend.Soon, "ROOT", ".hidden/file", "lost+found/file")
+	s.write([]byte("x"), backend.NoSync, "ROOT", ".hidden/file", "lost+found/file")
 	want["ROOT"] = 1
 	got := map[string]int64{}
 	for path, entry := range s.files(backend.ListOptions{Info: true}) {
@@ -280,17 +280,17 @@ func list(s subject) {
 	if !maps.Equal(got, want) {
 		s.Errorf("listed %d files, which are not the %d written", len(got), len(want))
 	}
-	if picked := s.files(backend.ListOptions{Folders: func(name string) bool { return name == "f1" }}); len(picked) != 40+1 {
+	if picked := s.files(backend.ListOptions{Dirs: func(name string) bool { return name == "f1" }}); len(picked) != 40+1 {
 		s.Errorf("listed %d files, want the 40 of f1 and the root's", len(picked))
 	}
 	folders := 0
 	for page, err := range s.b.List(s.ctx, backend.ListOptions{}) {
 		s.must(err)
-		if page.Folder == "f2" && page.Complete && len(page.Entries) != 1120 {
+		if page.Dir == "f2" && page.Complete && len(page.Entries) != 1120 {
 			s.Errorf("a complete page has %d of 1120 entries", len(page.Entries))
 		}
 		for _, entry := range page.Entries {
-			if page.Folder == "" && entry.Type == backend.TypeFolder && entry.Name[0] == 'f' {
+			if page.Dir == "" && entry.Type == backend.TypeDir && entry.Name[0] == 'f' {
 				folders++
 			}
 		}
@@ -316,11 +316,11 @@ func cancelledList(s subject) {
 }
 
 func usage(s subject) {
-	s.write(noise(100), backend.Soon, "ab/one", "cd/two", ".hidden/file")
+	s.write(noise(100), backend.NoSync, "ab/one", "cd/two", ".hidden/file")
 	s.wantUsage(200)
-	s.write(noise(30), backend.Soon, "ab/one")
-	s.write(noise(5), backend.Soon, "ROOT")
-	s.must(s.b.Remove(s.ctx, []string{"cd/two"}, backend.Soon))
+	s.write(noise(30), backend.NoSync, "ab/one")
+	s.write(noise(5), backend.NoSync, "ROOT")
+	s.must(s.b.Remove(s.ctx, []string{"cd/two"}, backend.NoSync))
 	s.wantUsage(35)
 }
 
@@ -335,12 +335,12 @@ func (s subject) wantUsage(want int64) {
 
 func wholeReads(s subject) {
 	values := [][]byte{noise(70_000), noise(90_001)}
-	s.write(values[0], backend.Soon, "ab/key")
+	s.write(values[0], backend.NoSync, "ab/key")
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() {
 		for i := range 30 {
-			if err := s.b.Write(s.ctx, []backend.Write{{Paths: []string{"ab/key"}, Data: values[i%2], Opaque: true}}, backend.Soon); err != nil {
+			if err := s.b.Write(s.ctx, []backend.Write{{Paths: []string{"ab/key"}, Data: values[i%2], Unverifiable: true}}, backend.NoSync); err != nil {
 				s.Error(err)
 			}
 		}
@@ -357,9 +357,9 @@ func closed(s subject) {
 	s.must(s.b.Close())
 	s.must(s.b.Close())
 	failures := map[string]error{
-		"Write":  s.b.Write(s.ctx, []backend.Write{{Paths: []string{"ab/key"}}}, backend.Soon),
-		"Create": s.b.Create(s.ctx, "key", nil),
-		"Remove": s.b.Remove(s.ctx, []string{"ab/key"}, backend.Soon),
+		"Write":  s.b.Write(s.ctx, []backend.Write{{Paths: []string{"ab/key"}}}, backend.NoSync),
+		"Create": backend.Create(s.ctx, s.b, "key", nil),
+		"Remove": s.b.Remove(s.ctx, []string{"ab/key"}, backend.NoSync),
 		"Sync":   s.b.Sync(s.ctx),
 		"List":   nil,
 	}

@@ -81,7 +81,7 @@ func (a *app) putFiles(ctx context.Context, store *flatfs.Store, files []string,
 	batch := store.NewBatch()
 	defer batch.Discard()
 	cids := make([]cid.Cid, len(files))
-	failure := parallel.Each(len(files), store.Backend().Traits().Parallelism, func(i int) error {
+	failure := parallel.Each(len(files), store.Backend().Traits().Workers(), func(i int) error {
 		input, err := a.openInput(files[i])
 		if err != nil {
 			return err

@@ -37,7 +37,7 @@ In a Kubo repo the node must be stopped, and its pins are not consulted.`,
 }
 
 func (a *app) remove(ctx context.Context, store *flatfs.Store, cids []cid.Cid) error {
-	return parallel.Each(len(cids), store.Backend().Traits().Parallelism, func(i int) error {
+	return parallel.Each(len(cids), store.Backend().Traits().Workers(), func(i int) error {
 		if _, err := store.Size(ctx, cids[i]); errors.Is(err, flatfs.ErrNotFound) {
 			a.warn("%v", aboutBlock(cids[i], err))
 		}

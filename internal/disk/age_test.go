@@ -81,7 +81,7 @@ func TestASecondNameIsDatedFromItsLink(t *testing.T) {
 			}
 			return nil
 		})
-		must(t, d.Write(t.Context(), []backend.Write{{Paths: []string{"AA/first", "BB/second"}, Data: []byte("a value")}}, backend.Soon))
+		must(t, d.Write(t.Context(), []backend.Write{{Paths: []string{"AA/first", "BB/second"}, Data: []byte("a value")}}, backend.NoSync))
 		if removed, err := d.Expire(t.Context(), "BB/second", time.Now().Add(-time.Minute)); removed || err != nil {
 			t.Errorf("the new name expired: %v", err)
 		}

@@ -6,17 +6,13 @@ import (
 	"maps"
 	"path/filepath"
 	"time"
-
-	"github.com/caslfs/flatfs/backend"
 )
 
 // saveDelay is how long a writer may take to save its usage: 2 s for go-ds-flatfs.
 const saveDelay = 3 * time.Second
 
-var _ backend.Auditor = (*Disk)(nil)
-
-// Leftovers implements [backend.Auditor].
-func (d *Disk) Leftovers(context.Context) (paths []string, err error) {
+// AbandonedTemps implements [backend.Local].
+func (d *Disk) AbandonedTemps(context.Context) (paths []string, err error) {
 	if err := d.enter(); err != nil {
 		return nil, err
 	}
@@ -33,7 +29,7 @@ func (d *Disk) Leftovers(context.Context) (paths []string, err error) {
 	return paths, d.pathError("list", tempFolder, err)
 }
 
-// AuditUsage implements [backend.Auditor].
+// AuditUsage implements [backend.Local].
 func (d *Disk) AuditUsage(ctx context.Context, count func() (least, most int64, err error)) (saved int64, wrong bool, err error) {
 	if err := d.enter(); err != nil {
 		return 0, false, err

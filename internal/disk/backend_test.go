@@ -30,7 +30,7 @@ func TestBackendSuite(t *testing.T) {
 
 func TestAClosedFileNeverReadsTheNextOne(t *testing.T) {
 	d := openDisk(t, t.TempDir(), sys.Open)
-	must(t, errors.Join(d.Create(t.Context(), "AA/first", []byte("first")), d.Create(t.Context(), "AA/other", []byte("other"))))
+	must(t, errors.Join(backend.Create(t.Context(), d, "AA/first", []byte("first")), backend.Create(t.Context(), d, "AA/other", []byte("other"))))
 	first, err := d.Open(t.Context(), "AA/first")
 	must(t, errors.Join(err, first.Close()))
 	other, err := d.Open(t.Context(), "AA/other") // which takes the same descriptor

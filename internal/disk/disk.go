@@ -71,11 +71,8 @@ type Disk struct {
 }
 
 var (
-	_ backend.Backend   = (*Disk)(nil)
-	_ backend.Expirer   = (*Disk)(nil)
-	_ backend.Mover     = (*Disk)(nil)
-	_ backend.Recoverer = (*Disk)(nil)
-	_ backend.Sharded   = (*Disk)(nil)
+	_ backend.Backend = (*Disk)(nil)
+	_ backend.Local   = (*Disk)(nil)
 )
 
 // Open opens a folder. If it is missing the error matches [fs.ErrNotExist].
@@ -160,7 +157,10 @@ func makeRoot(root string, mode fs.FileMode, open func(string) (sys.FS, error)) 
 }
 
 // Traits implements [backend.Backend].
-func (d *Disk) Traits() backend.Traits { return backend.Traits{Parallelism: workers()} }
+func (d *Disk) Traits() backend.Traits { return backend.Traits{Parallelism: workers(), Local: d} }
+
+// Dir implements [backend.Local].
+func (d *Disk) Dir() string { return d.traits.Root }
 
 // workers is capped because past it they queue on the journal.
 func workers() int { return min(runtime.GOMAXPROCS(0), 16) }

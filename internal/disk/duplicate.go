@@ -33,5 +33,5 @@ func (d *Disk) Duplicate(_ context.Context, from, to string) error {
 	if err != nil {
 		return d.writeError(to, err)
 	}
-	return d.conclude([]change{{path: to, data: true}}, backend.Now, nil)
+	return d.conclude([]change{{path: to, data: true}}, backend.Sync, nil)
 }

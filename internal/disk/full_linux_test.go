@@ -42,17 +42,17 @@ func TestAFullDiskWithoutATempFolderLetsUsDelete(t *testing.T) {
 				defer func() { must(t, os.RemoveAll(dir)) }()
 				store := s.open(t, dir)
 				putBlocks(t, store, 0, 3)
-				must(t, store.Backend().Create(t.Context(), "NOTE", nil))
+				must(t, backend.Create(t.Context(), store.Backend(), "NOTE", nil))
 				must(t, errors.Join(store.Close(), os.Remove(filepath.Join(dir, ".temp"))))
 				must(t, os.Link(filepath.Join(dir, "NOTE"), filepath.Join(dir, ".note"))) // so that removing it frees nothing
 				v.Remount()
 				defer take(t, v.Dir)()
 
 				store = s.open(t, dir)
-				expirer := store.Backend().(backend.Expirer)
+				expirer := store.Backend()
 				_, err := expirer.Expire(t.Context(), "probe", time.Time{}) // gc starts with this
 				must(t, err)
-				must(t, store.Backend().Remove(t.Context(), []string{"NOTE"}, backend.Now))
+				must(t, store.Backend().Remove(t.Context(), []string{"NOTE"}, backend.Sync))
 				must(t, store.Delete(t.Context(), blockOf(0).cid))
 				path, err := store.Path(t.Context(), blockOf(1).cid)
 				must(t, err)

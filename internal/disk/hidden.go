@@ -5,14 +5,12 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
 // TempDir is the directory that every writer needs.
 const TempDir = tempFolder
-
-// ErrNotDir reports that something else has a directory's name.
-var ErrNotDir = errors.New("it is not a directory")
 
 // ListHidden gives the names in a directory that List leaves out. A missing one has none.
 func (d *Disk) ListHidden(_ context.Context, dir string) (names []string, err error) {
@@ -24,7 +22,7 @@ func (d *Disk) ListHidden(_ context.Context, dir string) (names []string, err er
 		return nil, nil
 	}
 	if info, err := d.fs.Stat(dir); unresolved(err) || err == nil && info.Type != sys.Dir {
-		return nil, d.pathError("list", dir, ErrNotDir)
+		return nil, d.pathError("list", dir, backend.ErrNotDir)
 	}
 	entries, err := d.entriesOf(dir)
 	for _, entry := range entries {

@@ -41,7 +41,7 @@ type job struct {
 
 // prepare finishes the job if it can, or else leaves a temp to be flushed.
 func (d *Disk) prepare(j *job, when backend.Durability) error {
-	lazy := when == backend.Soon && j.Staged == nil
+	lazy := when == backend.NoSync && j.Staged == nil
 	if j.Staged != nil || len(j.Data) >= lookFirstSize || d.writer.repeats.Load() {
 		if done, err := d.look(j); done || err != nil {
 			return err
@@ -84,7 +84,7 @@ func (d *Disk) look(j *job) (done bool, err error) {
 		// Whoever wrote the file may not have flushed it.
 		j.changed = append(j.changed, change{path: j.Paths[0], data: true})
 	}
-	if state == differs && j.NoReplace {
+	if state == differs && j.IfExists == backend.FailIfDifferent {
 		return false, backend.ErrExists
 	}
 	j.replaces = state == differs || state == unusable
@@ -101,13 +101,13 @@ func (d *Disk) writeTemp(j *job, unnamed bool) error {
 		return err
 	}
 	j.temp = t
-	return t.fillBytes(j.Data, j.Opaque)
+	return t.fillBytes(j.Data, j.Unverifiable)
 }
 
 // publishInWindow names the value without waiting for the drive. It declines
 // if there is no window, if the name is taken, or if recovery could not check the file.
 func (d *Disk) publishInWindow(j *job) (done bool, err error) {
-	if j.Opaque && d.window.cannotSeal.Load() || !d.enterWindow(j.Opaque) {
+	if j.Unverifiable && d.window.cannotSeal.Load() || !d.enterWindow(j.Unverifiable) {
 		return false, nil
 	}
 	defer d.leaveWindow()
@@ -146,7 +146,7 @@ func (d *Disk) publishFlushed(j *job) (err error) {
 		return t.flushError
 	}
 	if t.name != "" { // an open file has heard of its own errors
-		if err := d.readBack(t.name, path, !j.Opaque); err != nil {
+		if err := d.readBack(t.name, path, !j.Unverifiable); err != nil {
 			return err
 		}
 	}
@@ -169,7 +169,7 @@ func (d *Disk) publishFlushed(j *job) (err error) {
 	if done, err := d.look(j); done || err != nil {
 		return err
 	}
-	return d.withValue(j, func(value *io.SectionReader) error { return d.rewrite(path, value, j.Opaque) })
+	return d.withValue(j, func(value *io.SectionReader) error { return d.rewrite(path, value, j.Unverifiable) })
 }
 
 // addNames gives the value at the job's first path its other names.
@@ -187,13 +187,13 @@ func (d *Disk) addNames(j *job) error {
 	for _, path := range j.Paths[1:] {
 		value := io.NewSectionReader(file, 0, size)
 		state, err := d.renew(path, value)
-		if state == differs && j.NoReplace {
+		if state == differs && j.IfExists == backend.FailIfDifferent {
 			return backend.ErrExists
 		}
 		// A link has its file's time, which may be from early in a long batch.
 		linked := err == nil && state == vacant && d.touch(j.Paths[0]) == nil && d.link(j.Paths[0], path, size) == nil
 		if err == nil && state != renewed && !linked {
-			err = d.rewrite(path, value, j.Opaque)
+			err = d.rewrite(path, value, j.Unverifiable)
 		}
 		if err != nil {
 			return d.writeError(path, err)

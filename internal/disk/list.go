@@ -92,7 +92,7 @@ func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(bac
 	var folders []string
 	err := d.readFolder(ctx, "", opts, func(page backend.Page) {
 		for _, e := range page.Entries {
-			if e.Type == backend.TypeFolder && visibleFolder(e.Name) && (opts.Folders == nil || opts.Folders(e.Name)) {
+			if e.Type == backend.TypeDir && visibleFolder(e.Name) && (opts.Dirs == nil || opts.Dirs(e.Name)) {
 				folders = append(folders, e.Name)
 			}
 		}
@@ -105,7 +105,7 @@ func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(bac
 	_ = parallel.Each(len(folders), workers(), func(i int) error {
 		err := d.readFolder(ctx, folders[i], opts, func(page backend.Page) { send(page, nil) })
 		if err != nil {
-			send(backend.Page{Folder: folders[i]}, err)
+			send(backend.Page{Dir: folders[i]}, err)
 		}
 		return ctx.Err()
 	})
@@ -116,12 +116,12 @@ func visibleFolder(name string) bool { return name[0] != '.' && name != "lost+fo
 // readFolder passes a folder to visit in pages. The root is "". A folder that was
 // seen and is gone is an error, unless it can be no shard.
 func (d *Disk) readFolder(ctx context.Context, folder string, opts backend.ListOptions, visit func(backend.Page)) error {
-	page := backend.Page{Folder: folder, Complete: true}
+	page := backend.Page{Dir: folder, Complete: true}
 	dir := folder
 	if dir == "" {
 		dir = "."
 	}
-	isShard := opts.Folders
+	isShard := opts.Dirs
 	if isShard == nil {
 		isShard = d.isShard
 	}
@@ -135,7 +135,7 @@ func (d *Disk) readFolder(ctx context.Context, folder string, opts backend.ListO
 		for _, f := range found {
 			entry := backend.Entry{Name: f.Name, Type: entryType(f.Type)}
 			if f.Type == sys.Unknown && folder == "" && isShard(f.Name) && d.mayBeLink(f.Name) {
-				entry.Type = backend.TypeFolder // if it leads to none, reading it says so
+				entry.Type = backend.TypeDir // if it leads to none, reading it says so
 			} else if f.Type == sys.Unknown || f.Type == sys.Regular && (opts.Info || d.recovering()) {
 				err := d.describe(&entry, page.Path(entry), f.Type)
 				if absent(err) {
@@ -187,7 +187,7 @@ func entryType(t sys.Type) backend.EntryType {
 	case sys.Regular:
 		return backend.TypeFile
 	case sys.Dir:
-		return backend.TypeFolder
+		return backend.TypeDir
 	default:
 		return backend.TypeOther
 	}
@@ -197,7 +197,7 @@ func entryType(t sys.Type) backend.EntryType {
 func (d *Disk) folders(ctx context.Context) (names []string, err error) {
 	err = d.readFolder(ctx, "", backend.ListOptions{}, func(page backend.Page) {
 		for _, e := range page.Entries {
-			if e.Type == backend.TypeFolder && visibleFolder(e.Name) {
+			if e.Type == backend.TypeDir && visibleFolder(e.Name) {
 				names = append(names, e.Name)
 			}
 		}

@@ -186,7 +186,7 @@ func TestNoLinkCrossesFromOneOwnerToAnother(t *testing.T) {
 		return openDisk(t, dir, systems["tuned"])
 	}
 	source := ownedBy(4242)
-	must(t, source.Create(t.Context(), "AA/file", []byte("a value")))
+	must(t, backend.Create(t.Context(), source, "AA/file", []byte("a value")))
 	must(t, ownedBy(4242).Link(t.Context(), source, "AA/file", "AA/file"))
 	other := ownedBy(4243)
 	if err := other.Link(t.Context(), source, "AA/file", "AA/file"); !errors.Is(err, errors.ErrUnsupported) {

@@ -13,7 +13,7 @@ import (
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
-// Move implements [backend.Mover].
+// Move implements [backend.Local].
 func (d *Disk) Move(_ context.Context, from, to string) error {
 	return d.giveName(d, from, to, func(size int64) error {
 		if info, err := os.Lstat(d.Location(from)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -75,9 +75,9 @@ func (d *Disk) respell(from, to string) error {
 	return d.fs.Replace(from, to)
 }
 
-// Link implements [backend.Mover].
+// Link implements [backend.Local].
 func (d *Disk) Link(_ context.Context, source backend.Backend, from, to string) error {
-	other, ok := source.(*Disk)
+	other, ok := source.Traits().Local.(*Disk)
 	if !ok || other.traits.Owner != d.traits.Owner { // a link would keep the other's owner
 		return errors.ErrUnsupported
 	}

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
@@ -186,7 +185,7 @@ func TestExpireNeverLosesAPut(t *testing.T) {
 			}
 			return nil
 		}
-		expirer := s.openOn(t, dir, sweeper.over(systems[s.system])).Backend().(backend.Expirer)
+		expirer := s.openOn(t, dir, sweeper.over(systems[s.system])).Backend()
 		for _, want := range []bool{true, false} {
 			removed, err := expirer.Expire(t.Context(), path, old.Add(time.Minute))
 			if err != nil || removed != want {

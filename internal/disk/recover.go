@@ -21,7 +21,7 @@ const closeGrace = 10 * time.Second
 // recovery deals with the windows of crashed writers. A file born in one is a
 // suspect: it is checked before each use until a pass over all of them is done.
 type recovery struct {
-	judge   atomic.Pointer[backend.Judge]
+	judge   atomic.Pointer[backend.VerifyFunc]
 	crashes atomic.Pointer[[]crash]
 	pass    atomic.Pointer[pass] // the latest, if any
 
@@ -48,13 +48,16 @@ func (p *pass) running() bool {
 	}
 }
 
-// StartRecovery implements [backend.Recoverer].
-func (d *Disk) StartRecovery(judge backend.Judge) error {
+// StartRecovery implements [backend.Local].
+func (d *Disk) StartRecovery(names backend.Names) error {
 	if err := d.enter(); err != nil {
 		return err
 	}
 	defer d.leave()
-	d.recovery.judge.Store(&judge)
+	if !d.shards.CompareAndSwap(nil, &names.IsShard) {
+		return nil
+	}
+	d.recovery.judge.Store(&names.Verify)
 	_, err := d.adoptCrashes()
 	return err
 }
@@ -116,8 +119,8 @@ func (d *Disk) awaitRecovery(ctx context.Context) error {
 	return nil
 }
 
-// Settle implements [backend.Recoverer].
-func (d *Disk) Settle(ctx context.Context) error {
+// WaitRecovery implements [backend.Local].
+func (d *Disk) WaitRecovery(ctx context.Context) error {
 	if err := d.enterToChange(); err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func TestTheClockIsBehindAfterAReboot(t *testing.T) {
 func TestAMovedFileIsFlushed(t *testing.T) {
 	v := powercut.New(t, "ext4", 64<<20)
 	d := openDisk(t, v.Dir, systems["portable"])
-	must(t, d.Write(t.Context(), []backend.Write{{Paths: []string{"AA/x"}, Data: blockOf(1).data}}, backend.Soon))
+	must(t, d.Write(t.Context(), []backend.Write{{Paths: []string{"AA/x"}, Data: blockOf(1).data}}, backend.NoSync))
 	must(t, errors.Join(d.Move(t.Context(), "AA/x", "BB/x"), d.Close()))
 	v.Cut()
 	if data, err := os.ReadFile(filepath.Join(v.Dir, "BB", "x")); !bytes.Equal(data, blockOf(1).data) {

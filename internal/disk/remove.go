@@ -19,7 +19,7 @@ func (d *Disk) Remove(_ context.Context, paths []string, when backend.Durability
 	if err := d.limitPending(); err != nil {
 		return err
 	}
-	if when == backend.Now {
+	if when == backend.Sync {
 		d.flusher.expect()
 		defer d.flusher.finished()
 	}
@@ -36,7 +36,7 @@ func (d *Disk) Remove(_ context.Context, paths []string, when backend.Durability
 	return d.conclude(slices.DeleteFunc(changes, func(c change) bool { return c.path == "" }), when, err)
 }
 
-// Expire implements [backend.Expirer].
+// Expire implements [backend.Backend].
 func (d *Disk) Expire(_ context.Context, path string, cutoff time.Time) (bool, error) {
 	if err := d.enterToChange(); err != nil {
 		return false, err

@@ -13,8 +13,11 @@ import (
 // system calls its files missing, though nothing is known about them. This file
 // tells the two cases apart.
 
-// ExpectShards implements [backend.Sharded].
-func (d *Disk) ExpectShards(isShard func(name string) bool) { d.shards.Store(&isShard) }
+// IsLink implements [backend.Local].
+func (d *Disk) IsLink(path string) bool {
+	info, err := d.fs.Lstat(path)
+	return err == nil && info.Type == sys.Unknown
+}
 
 func (d *Disk) isShard(name string) bool {
 	isShard := d.shards.Load()

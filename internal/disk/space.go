@@ -4,22 +4,15 @@ import (
 	"context"
 	"io/fs"
 
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
-// Space describes the file system that holds a directory.
-type Space struct {
-	sys.Space
-	// Owner is the user that new files are given to. A hard link cannot cross owners.
-	Owner int
-}
-
-// Space fails with [fs.ErrNotExist] for a missing directory, and with
-// [errors.ErrUnsupported] where the system gives no figures. The root is ".".
-func (d *Disk) Space(_ context.Context, dir string) (Space, error) {
+// Space implements [backend.Local].
+func (d *Disk) Space(_ context.Context, dir string) (backend.Space, error) {
 	space, err := sys.SpaceAt(d.Location(dir))
 	if absent(err) {
 		err = fs.ErrNotExist
 	}
-	return Space{space, d.traits.Owner}, d.pathError("statfs", dir, err)
+	return backend.Space{Device: space.Device, Unit: space.Unit, Bytes: space.Bytes, Inodes: space.Inodes, Owner: d.traits.Owner}, d.pathError("statfs", dir, err)
 }

@@ -11,13 +11,11 @@ import (
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
-var _ backend.Tidier = (*Disk)(nil)
-
 // clearing keeps a second caller from setting aside what took the obstacle's place.
 var clearing sync.Mutex
 
-// ClearWay implements [backend.Tidier].
-func (d *Disk) ClearWay(_ context.Context, path, aside string) (string, error) {
+// MoveObstruction implements [backend.Local].
+func (d *Disk) MoveObstruction(_ context.Context, path, aside string) (string, error) {
 	if err := d.enterToChange(); err != nil {
 		return "", err
 	}
@@ -65,8 +63,8 @@ func (d *Disk) setAside(name, aside string, size int64) error {
 	})
 }
 
-// Renew implements [backend.Tidier].
-func (d *Disk) Renew(_ context.Context, path string) error {
+// Touch implements [backend.Local].
+func (d *Disk) Touch(_ context.Context, path string) error {
 	if err := d.enterToChange(); err != nil {
 		return err
 	}
@@ -74,7 +72,7 @@ func (d *Disk) Renew(_ context.Context, path string) error {
 	return d.pathError("renew", path, d.blameDir(path, d.touch(path)))
 }
 
-// Prune implements [backend.Tidier].
+// Prune implements [backend.Local].
 func (d *Disk) Prune(_ context.Context, picked func(folder string) bool) error {
 	if err := d.enterToChange(); err != nil {
 		return err
@@ -93,5 +91,5 @@ func (d *Disk) Prune(_ context.Context, picked func(folder string) bool) error {
 			changes = append(changes, change{path: entry.Name + "/."})
 		}
 	}
-	return d.conclude(changes, backend.Now, nil)
+	return d.conclude(changes, backend.Sync, nil)
 }

@@ -94,7 +94,7 @@ func TestACountBesideWriters(t *testing.T) {
 			}
 		}
 	})
-	must(t, store.Backend().(*disk.Disk).Settle(t.Context()))
+	must(t, store.Backend().(*disk.Disk).WaitRecovery(t.Context()))
 	group.Wait()
 	wantTidy(t, store, dir)
 }

@@ -18,13 +18,16 @@ func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Dur
 		return err
 	}
 	defer d.leave()
+	if len(writes) == 1 && writes[0].IfExists == backend.Fail {
+		return d.create(writes[0].Paths[0], writes[0].Data)
+	}
 	if err := d.beginSession(); err != nil {
 		return d.pathError("write", tempFolder, err)
 	}
 	if err := d.limitPending(); err != nil {
 		return err
 	}
-	if when == backend.Now {
+	if when == backend.Sync {
 		d.flusher.expect()
 		defer d.flusher.finished()
 	}
@@ -33,7 +36,7 @@ func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Dur
 		jobs[i] = job{Write: &writes[i], alone: len(writes) == 1}
 	}
 	sortByPlace(d, jobs, func(j job) string { return j.Paths[0] })
-	if when == backend.Now {
+	if when == backend.Sync {
 		sys.ExpectDescriptors(min(len(jobs), parkingLimit()))
 	}
 	err := d.runJobs(jobs, when)
@@ -47,7 +50,7 @@ func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Dur
 
 // conclude hands a call's changes to the flusher, also when the call failed.
 func (d *Disk) conclude(changes []change, when backend.Durability, err error) error {
-	if err != nil || when == backend.Soon {
+	if err != nil || when == backend.NoSync {
 		if len(changes) > 0 {
 			d.note(changes...)
 		}
@@ -91,12 +94,7 @@ func (d *Disk) writeError(path string, err error) error {
 	return d.pathError("write", path, d.blameDir(path, err))
 }
 
-// Create implements [backend.Backend].
-func (d *Disk) Create(_ context.Context, path string, data []byte) error {
-	if err := d.enterToChange(); err != nil {
-		return err
-	}
-	defer d.leave()
+func (d *Disk) create(path string, data []byte) error {
 	t, err := d.flushedCopy(tempFolder, bytes.NewReader(data), false)
 	if err != nil {
 		return d.writeError(path, err)
@@ -105,7 +103,7 @@ func (d *Disk) Create(_ context.Context, path string, data []byte) error {
 	err = d.addName(t, path)
 	if errors.Is(err, fs.ErrExist) {
 		// The winner may not have flushed the name yet, and our caller will rely on it.
-		return errors.Join(d.pathError("create", path, backend.ErrExists), d.conclude([]change{{path: path}}, backend.Now, nil))
+		return errors.Join(d.pathError("create", path, backend.ErrExists), d.conclude([]change{{path: path}}, backend.Sync, nil))
 	}
-	return d.conclude([]change{{path: path}}, backend.Now, d.writeError(path, err))
+	return d.conclude([]change{{path: path}}, backend.Sync, d.writeError(path, err))
 }

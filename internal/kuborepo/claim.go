@@ -45,8 +45,8 @@ func (e *StaleClaimError) Unwrap() error { return ErrKubos }
 // [ErrKubos] unless it could not tell.
 func Owner(ctx context.Context, b backend.Backend) (owner.Kind, error) {
 	store := b.Location("")
-	if !b.Traits().Remote {
-		if repo, err := Find(store); repo != nil || err != nil {
+	if local := b.Traits().Local; local != nil {
+		if repo, err := Find(local.Dir()); repo != nil || err != nil {
 			return owner.Unknown, errors.Join(err, repo.Refusal())
 		}
 	}

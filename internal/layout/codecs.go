@@ -155,7 +155,7 @@ func (t *CodecTable) Admit(ctx context.Context, codec uint64) (uint64, error) {
 		} else if !room {
 			return cid.Raw, nil
 		}
-		err := t.backend.Create(ctx, codecFile(next), codecText(codec))
+		err := backend.Create(ctx, t.backend, codecFile(next), codecText(codec))
 		if err != nil && !errors.Is(err, backend.ErrExists) {
 			return 0, err
 		}
@@ -193,12 +193,12 @@ func (t *CodecTable) Drop(ctx context.Context, dropped map[uint64]bool) error {
 		}
 		kept++
 		write := backend.Write{Paths: []string{codecFile(kept)}, Data: codecText(codec)}
-		if err := t.backend.Write(ctx, []backend.Write{write}, backend.Now); err != nil {
+		if err := t.backend.Write(ctx, []backend.Write{write}, backend.Sync); err != nil {
 			return err
 		}
 	}
 	for number := t.Files(); number > kept; number-- {
-		if err := t.backend.Remove(ctx, []string{codecFile(number)}, backend.Soon); err != nil {
+		if err := t.backend.Remove(ctx, []string{codecFile(number)}, backend.NoSync); err != nil {
 			return err
 		}
 	}

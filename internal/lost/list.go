@@ -141,7 +141,7 @@ func (l List) encode() []byte {
 // Write durably replaces a store's list.
 func (l List) Write(ctx context.Context, b backend.Backend) error {
 	if len(l) == 0 {
-		return b.Remove(ctx, []string{File}, backend.Now)
+		return b.Remove(ctx, []string{File}, backend.Sync)
 	}
 	content := l.encode()
 	if len(content) > maxFileSize {

@@ -85,13 +85,13 @@ func ClaimForKubo(ctx context.Context, b backend.Backend, repoPath string) error
 	if found, err := Read(ctx, b); err == nil && found == claim {
 		return nil
 	}
-	return b.Write(ctx, []backend.Write{{Paths: []string{File}, Data: claim.encode(), Opaque: true}}, backend.Now)
+	return b.Write(ctx, []backend.Write{{Paths: []string{File}, Data: claim.encode(), Unverifiable: true}}, backend.Sync)
 }
 
 // ClaimForCasl durably makes a store that has no record casl's own. It never
 // replaces a record, so it cannot undo the claim of a node that is starting.
 func ClaimForCasl(ctx context.Context, b backend.Backend) error {
-	if err := b.Create(ctx, File, Record{Kind: Casl}.encode()); !errors.Is(err, backend.ErrExists) {
+	if err := backend.Create(ctx, b, File, Record{Kind: Casl}.encode()); !errors.Is(err, backend.ErrExists) {
 		return err
 	}
 	return nil
@@ -99,7 +99,7 @@ func ClaimForCasl(ctx context.Context, b backend.Backend) error {
 
 // Forget durably removes the record.
 func Forget(ctx context.Context, b backend.Backend) error {
-	return b.Remove(ctx, []string{File}, backend.Now)
+	return b.Remove(ctx, []string{File}, backend.Sync)
 }
 
 // Begin gives a store that is being made its first owner, which is [Casl] or

@@ -68,7 +68,7 @@ func (v Value) Verify(c cid.Cid) error {
 
 // WriteTo makes the value durable before it has its name, so recovery never judges it.
 func (v Value) WriteTo(ctx context.Context, b backend.Backend, path string) error {
-	return b.Write(ctx, []backend.Write{{Paths: []string{path}, Data: v.Data, Staged: v.staged}}, backend.Now)
+	return b.Write(ctx, []backend.Write{{Paths: []string{path}, Data: v.Data, Staged: v.staged}}, backend.Sync)
 }
 
 // Discard frees the value.

@@ -100,7 +100,7 @@ func anyAtHome(ctx context.Context, b backend.Backend, layout flatfs.Layout) (fo
 // eachFile passes over a directory that it may not read: the walk that follows reports those.
 func eachFile(ctx context.Context, b backend.Backend, visit func(path string) (more bool)) error {
 	for page, err := range b.List(ctx, backend.ListOptions{}) {
-		if err != nil && (page.Folder == "" || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EIO)) {
+		if err != nil && (page.Dir == "" || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EIO)) {
 			return err
 		}
 		for _, entry := range page.Entries {

@@ -1,8 +1,6 @@
 package upkeep
 
 import (
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/caslfs/flatfs"
@@ -18,9 +16,6 @@ func Outside(b backend.Backend, layout flatfs.Layout, path string) bool {
 
 // IsLink says whether a path is a symbolic link.
 func IsLink(b backend.Backend, path string) bool {
-	if b.Traits().Remote {
-		return false
-	}
-	info, err := os.Lstat(b.Location(path))
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
+	local := b.Traits().Local
+	return local != nil && local.IsLink(path)
 }

@@ -15,16 +15,14 @@ import (
 // any other is not ours to delete, however it is named. From then on, a shard of
 // the layouts that is away is [backend.ErrUnreachable].
 func Recover(b backend.Backend, layouts ...flatfs.Layout) error {
-	if sharded, ok := b.(backend.Sharded); ok {
-		sharded.ExpectShards(func(name string) bool {
-			return slices.ContainsFunc(layouts, func(l flatfs.Layout) bool { return l.IsShard(name) })
-		})
-	}
-	recoverer, ok := b.(backend.Recoverer)
-	if !ok {
+	local := b.Traits().Local
+	if local == nil {
 		return nil
 	}
-	return recoverer.StartRecovery(func(path string, r io.Reader) (whole bool, err error) {
+	isShard := func(name string) bool {
+		return slices.ContainsFunc(layouts, func(l flatfs.Layout) bool { return l.IsShard(name) })
+	}
+	return local.StartRecovery(backend.Names{IsShard: isShard, Verify: func(path string, r io.Reader) (whole bool, err error) {
 		for _, layout := range layouts {
 			if c, err := layout.CID(path); err == nil {
 				err = flatfs.Verify(c, r)
@@ -32,14 +30,14 @@ func Recover(b backend.Backend, layouts ...flatfs.Layout) error {
 			}
 		}
 		return true, nil
-	})
+	}})
 }
 
-// Settle waits for what [Recover] began, and counts the usage again. Files must
+// WaitRecovery waits for what [Recover] began, and counts the usage again. Files must
 // not be moved before it.
-func Settle(ctx context.Context, b backend.Backend) error {
-	if recoverer, ok := b.(backend.Recoverer); ok {
-		return recoverer.Settle(ctx)
+func WaitRecovery(ctx context.Context, b backend.Backend) error {
+	if recoverer := b.Traits().Local; recoverer != nil {
+		return recoverer.WaitRecovery(ctx)
 	}
 	return nil
 }

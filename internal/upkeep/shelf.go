@@ -75,13 +75,13 @@ func (s *Shelf) Add(ctx context.Context, source backend.Backend, from, to string
 // is no file was in its way.
 func (s *Shelf) Unblocked(ctx context.Context, path string, step func() error) error {
 	err := step()
-	tidier, ok := s.Backend.(backend.Tidier)
-	if err == nil || !ok || errors.Is(err, backend.ErrNotFound) || errors.Is(err, backend.ErrAlias) {
+	tidier := s.Backend.Traits().Local
+	if err == nil || tidier == nil || errors.Is(err, backend.ErrNotFound) || errors.Is(err, backend.ErrAlias) {
 		return err
 	}
 	var obstacle string
 	aside, err := s.underFreeName(ctx, path+".obstacle", func(aside string) (err error) {
-		obstacle, err = tidier.ClearWay(ctx, path, aside)
+		obstacle, err = tidier.MoveObstruction(ctx, path, aside)
 		return err
 	})
 	if err != nil {
@@ -97,8 +97,8 @@ func (s *Shelf) Unblocked(ctx context.Context, path string, step func() error) e
 func (s *Shelf) Quarantine(ctx context.Context, path string) (string, error) {
 	return s.underFreeName(ctx, path, func(aside string) error {
 		err := s.move(ctx, path, aside)
-		if tidier, ok := s.Backend.(backend.Tidier); ok && (errors.Is(err, backend.ErrNotFound) || errors.Is(err, syscall.ELOOP)) {
-			if moved, clearErr := tidier.ClearWay(ctx, path, aside); moved != "" || clearErr != nil {
+		if tidier := s.Backend.Traits().Local; tidier != nil && (errors.Is(err, backend.ErrNotFound) || errors.Is(err, syscall.ELOOP)) {
+			if moved, clearErr := tidier.MoveObstruction(ctx, path, aside); moved != "" || clearErr != nil {
 				return clearErr
 			}
 		}
@@ -139,7 +139,7 @@ func (s *Shelf) underFreeName(ctx context.Context, original string, use func(asi
 
 // freeQuarantine renames a file that has the quarantine's name. In a bucket both can exist.
 func (s *Shelf) freeQuarantine(ctx context.Context) error {
-	if s.Backend.Traits().Remote {
+	if s.Backend.Traits().Local == nil {
 		return nil
 	}
 	s.quarantine.Lock()
@@ -166,7 +166,7 @@ func underName(first string, use func(aside string) error) (string, error) {
 }
 
 func (s *Shelf) move(ctx context.Context, from, to string) error {
-	if mover, ok := s.Backend.(backend.Mover); ok {
+	if mover := s.Backend.Traits().Local; mover != nil {
 		if err := mover.Move(ctx, from, to); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
@@ -178,7 +178,7 @@ func (s *Shelf) move(ctx context.Context, from, to string) error {
 }
 
 func (s *Shelf) add(ctx context.Context, source backend.Backend, from, to string) error {
-	if mover, ok := s.Backend.(backend.Mover); ok {
+	if mover := s.Backend.Traits().Local; mover != nil {
 		if err := mover.Link(ctx, source, from, to); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
@@ -201,7 +201,7 @@ func (s *Shelf) vacant(ctx context.Context, path string) error {
 
 func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
 	var err error
-	if volume, ok := s.Backend.(Volume); ok {
+	if volume := s.Backend.Traits().Local; volume != nil {
 		err = volume.Duplicate(ctx, from, to)
 	} else {
 		err = Copy(ctx, s.Backend, from, s.Backend, to, cid.Undef)
@@ -209,7 +209,7 @@ func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return s.Backend.Remove(ctx, []string{from}, backend.Soon)
+	return s.Backend.Remove(ctx, []string{from}, backend.NoSync)
 }
 
 func (s *Shelf) sameBytes(ctx context.Context, a, b string) (bool, error) {

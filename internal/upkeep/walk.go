@@ -44,12 +44,12 @@ func (w Walker) EachEntry(ctx context.Context, visit func(ctx context.Context, p
 	}
 	traits := w.Backend.Traits()
 	share := 32 // entries that a goroutine takes at once
-	if traits.Remote {
+	if traits.HighLatency {
 		share = 1
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	work := make(chan backend.Page)
-	for range max(w.Workers, traits.Parallelism, 1) {
+	for range max(w.Workers, traits.Workers(), 1) {
 		group.Go(func() error {
 			for page := range work {
 				for _, entry := range page.Entries {
@@ -67,16 +67,16 @@ func (w Walker) EachEntry(ctx context.Context, visit func(ctx context.Context, p
 	}
 	group.Go(func() error {
 		defer close(work)
-		for page, err := range w.Backend.List(ctx, backend.ListOptions{Info: traits.Remote}) {
-			if err != nil && page.Folder != "" && w.Unlisted != nil && ctx.Err() == nil {
-				err = w.Unlisted(page.Folder, err)
+		for page, err := range w.Backend.List(ctx, backend.ListOptions{Info: traits.HighLatency}) {
+			if err != nil && page.Dir != "" && w.Unlisted != nil && ctx.Err() == nil {
+				err = w.Unlisted(page.Dir, err)
 			}
 			if err != nil {
 				return err
 			}
 			for some := range slices.Chunk(contents(page), share) {
 				select {
-				case work <- backend.Page{Folder: page.Folder, Entries: some}:
+				case work <- backend.Page{Dir: page.Dir, Entries: some}:
 				case <-ctx.Done():
 					return ctx.Err()
 				}
@@ -102,10 +102,10 @@ func (w Walker) count(ctx context.Context) (total int64) {
 }
 
 func contents(page backend.Page) []backend.Entry {
-	if page.Folder != "" {
+	if page.Dir != "" {
 		return page.Entries
 	}
 	return slices.DeleteFunc(page.Entries, func(e backend.Entry) bool {
-		return e.Type == backend.TypeFolder || slices.Contains(ownFiles, e.Name)
+		return e.Type == backend.TypeDir || slices.Contains(ownFiles, e.Name)
 	})
 }
