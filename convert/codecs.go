@@ -13,7 +13,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/dag"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // codecTable is the codecs under which the roots reach each block, sorted. It
@@ -58,7 +58,7 @@ func (j *job) learnCodecs(ctx context.Context) error {
 	if len(j.Roots) == 0 {
 		return nil
 	}
-	progress := cmp.Or(j.Progress, Progress(upkeep.Quiet{}))
+	progress := cmp.Or(j.Progress, Progress(maintenance.Quiet{}))
 	progress.Start("walk", 0)
 	layouts := []flatfs.Layout{j.from}
 	if j.undoing {
@@ -90,7 +90,7 @@ func (s sourceBlocks) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
 	verdict := flatfs.ErrNotFound
 	var paths []string
 	for _, layout := range s.layouts {
-		paths = append(paths, upkeep.LikelyPaths(layout, c)...)
+		paths = append(paths, maintenance.LikelyPaths(layout, c)...)
 	}
 	for _, path := range paths {
 		data, err := s.backend.Read(ctx, path, backend.MaxRead)

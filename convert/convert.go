@@ -26,12 +26,12 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // Progress hears how a long job is going: Start(phase, total) begins a phase,
 // whose total is 0 if unknown, and Add(n) counts files from any goroutine.
-type Progress = upkeep.Progress
+type Progress = maintenance.Progress
 
 // Options configures a conversion. Only To is needed.
 type Options struct {
@@ -76,8 +76,8 @@ type job struct {
 	from           flatfs.Layout
 	plan           plan
 	source, target backend.Backend
-	shelf          *upkeep.Shelf
-	codecs         upkeep.Codecs
+	shelf          *maintenance.Shelf
+	codecs         maintenance.Codecs
 	resumed        bool
 	// undoing says that from and To are the plan's, the other way round.
 	undoing bool
@@ -104,7 +104,7 @@ func newJob(source, target backend.Backend, opts Options) (*job, error) {
 		return nil, errors.New("roots give blocks their CASL names, and are of no use for FlatFS")
 	}
 	j := &job{Options: opts, source: source, target: target}
-	j.shelf = &upkeep.Shelf{Backend: target, SetAside: func(path, aside string) { j.note(path, "was in a block's way, and is now "+aside) }}
+	j.shelf = &maintenance.Shelf{Backend: target, SetAside: func(path, aside string) { j.note(path, "was in a block's way, and is now "+aside) }}
 	return j, nil
 }
 
@@ -119,7 +119,7 @@ func (j *job) run(ctx context.Context, steps ...func(context.Context) error) err
 
 // identify finds the layout of the source.
 func (j *job) identify(ctx context.Context) (marked bool, err error) {
-	found, err := upkeep.Identify(ctx, j.source, j.Fallback)
+	found, err := maintenance.Identify(ctx, j.source, j.Fallback)
 	if err == nil && found.Layout.Format == "" {
 		err = fmt.Errorf("%s has no marker, and no file there is named like a block", j.source.Location(""))
 	}
@@ -136,11 +136,11 @@ func (j *job) settle(ctx context.Context) error {
 	if j.plan.Source == "" { // in place
 		layouts = append(layouts, j.from)
 	}
-	if err := upkeep.Recover(j.target, layouts...); err != nil {
+	if err := maintenance.Recover(j.target, layouts...); err != nil {
 		return err
 	}
 	// If a folder that we may not read is a shard, the survey stops at it.
-	if err := upkeep.WaitRecovery(ctx, j.target); !errors.Is(err, fs.ErrPermission) {
+	if err := maintenance.WaitRecovery(ctx, j.target); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return nil
@@ -152,7 +152,7 @@ func (j *job) walk(ctx context.Context, phase string, workers int, visit func(co
 	total := j.tally.Blocks + j.tally.Strays + j.tally.Unnamed
 	j.tally = Result{From: j.from, To: j.To, Resumed: j.resumed, Undone: j.undoing, Unwalked: j.plan.Unwalked}
 	j.filledDirs = map[string]bool{}
-	walker := upkeep.Walker{Backend: j.source, Workers: workers, Progress: j.Progress, Phase: phase, Total: total}
+	walker := maintenance.Walker{Backend: j.source, Workers: workers, Progress: j.Progress, Phase: phase, Total: total}
 	walker.Unlisted = func(folder string, err error) error {
 		if j.couldBeShard(folder) {
 			return err
@@ -167,7 +167,7 @@ func (j *job) walk(ctx context.Context, phase string, workers int, visit func(co
 		if err != nil {
 			return err
 		}
-		if f.astray && !j.couldBeShard(pathpkg.Dir(path)) && upkeep.Outside(j.source, j.from, path) {
+		if f.astray && !j.couldBeShard(pathpkg.Dir(path)) && maintenance.Outside(j.source, j.from, path) {
 			f = file{path: path}
 		}
 		f.info = entry.Info

@@ -11,7 +11,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // file is one of the source's files, and what becomes of it.
@@ -48,20 +48,20 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 		name, placed = atHome(j.from, path)
 	}
 	if !placed && !j.undoing { // an undo leaves alone what the conversion has not named
-		if name = upkeep.Recognize(j.from, path); name.Standing == upkeep.Stray && !name.OtherKey {
-			name = upkeep.Recognize(j.To, path)
+		if name = maintenance.Recognize(j.from, path); name.Standing == maintenance.Stray && !name.OtherKey {
+			name = maintenance.Recognize(j.To, path)
 		}
 	}
-	if name.Standing == upkeep.Astray || name.Standing == upkeep.Legacy {
-		_, err := upkeep.Check(ctx, j.source, path, name.CID)
-		if upkeep.UnlessVerdict(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
+	if name.Standing == maintenance.Astray || name.Standing == maintenance.Legacy {
+		_, err := maintenance.Check(ctx, j.source, path, name.CID)
+		if maintenance.UnlessVerdict(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
 			return f, err
 		} else if err != nil {
-			name.Standing = upkeep.Stray
+			name.Standing = maintenance.Stray
 		}
 		f.astray = true
 	}
-	if name.Standing == upkeep.Stray {
+	if name.Standing == maintenance.Stray {
 		return j.byKey(f), nil
 	}
 	if f.cid = name.CID; j.To.Format != flatfs.CASL {
@@ -83,7 +83,7 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 
 // atHome recognizes a file that has its name in the layout, also in a directory that
 // has the other layout's letter case on a file system that ignores case.
-func atHome(layout flatfs.Layout, path string) (upkeep.Name, bool) {
+func atHome(layout flatfs.Layout, path string) (maintenance.Name, bool) {
 	if dir, file, ok := strings.Cut(path, "/"); ok && layout.Format == flatfs.CASL {
 		path = strings.ToLower(dir) + "/" + file
 	} else if ok {
@@ -91,12 +91,12 @@ func atHome(layout flatfs.Layout, path string) (upkeep.Name, bool) {
 	}
 	if layout.Format == flatfs.CASL || layout.Format == flatfs.FlatFS { // which saves parsing a miss
 		if c, err := layout.CID(path); err == nil {
-			return upkeep.Name{Standing: upkeep.Home, CID: c, HasCodec: layout.Format == flatfs.CASL}, true
+			return maintenance.Name{Standing: maintenance.Home, CID: c, HasCodec: layout.Format == flatfs.CASL}, true
 		}
-	} else if name := upkeep.Recognize(layout, path); name.Standing == upkeep.Home {
+	} else if name := maintenance.Recognize(layout, path); name.Standing == maintenance.Home {
 		return name, true
 	}
-	return upkeep.Name{}, false
+	return maintenance.Name{}, false
 }
 
 func (j *job) withName(f file, c cid.Cid) file {

@@ -13,8 +13,8 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/maintenance"
 	"github.com/caslfs/flatfs/internal/owner"
-	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
 // copiers is how many copies share a flush.
@@ -53,7 +53,7 @@ func (j *job) into(ctx context.Context) error {
 		present, err = j.checkTarget(ctx)
 	}
 	if err == nil {
-		err = upkeep.Recover(j.source, j.from)
+		err = maintenance.Recover(j.source, j.from)
 	}
 	if err != nil {
 		return err
@@ -159,16 +159,16 @@ func (j *job) copy(ctx context.Context, f file) error {
 // not, or that holds an older value of a key that is no multihash.
 func (j *job) improve(ctx context.Context, f file, name string) error {
 	if !f.cid.Defined() {
-		return upkeep.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
+		return maintenance.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
 	}
-	if _, err := upkeep.Check(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
-		return upkeep.UnlessVerdict(err)
+	if _, err := maintenance.Check(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
+		return maintenance.UnlessVerdict(err)
 	}
-	if _, err := upkeep.Check(ctx, j.source, f.path, f.cid); err != nil {
-		return upkeep.UnlessVerdict(err)
+	if _, err := maintenance.Check(ctx, j.source, f.path, f.cid); err != nil {
+		return maintenance.UnlessVerdict(err)
 	}
 	if _, err := j.shelf.Preserve(ctx, name); err != nil {
 		return err
 	}
-	return upkeep.Copy(ctx, j.source, f.path, j.target, name, f.cid)
+	return maintenance.Copy(ctx, j.source, f.path, j.target, name, f.cid)
 }

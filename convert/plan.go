@@ -13,7 +13,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 const (
@@ -83,7 +83,7 @@ func decodePlan(content []byte) (p plan, ok bool) {
 	_, err := p.To.layout().Normalize()
 	// An undo makes paths from these, so none may lead out of the store.
 	safe := !strings.ContainsAny(p.From.Extension, `/\`) && !slices.ContainsFunc(p.Names, func(name string) bool {
-		return !filepath.IsLocal(name) || strings.Count(filepath.ToSlash(name), "/") > 1 || !upkeep.Recognize(flat, name).CID.Defined()
+		return !filepath.IsLocal(name) || strings.Count(filepath.ToSlash(name), "/") > 1 || !maintenance.Recognize(flat, name).CID.Defined()
 	})
 	return p, err == nil && safe && (p.From.layout().Shard != nil || p.From.Format == flatfs.Flat)
 }

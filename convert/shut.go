@@ -11,7 +11,7 @@ import (
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/disk/sys"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // shut keeps every reader out. go-ds-flatfs refuses a folder that has no
@@ -24,7 +24,7 @@ func (j *job) shut(ctx context.Context) error {
 	}
 	renames := j.target.Traits().Local != nil
 	if _, marker, err := j.plan.back().Marker(); err == nil && renames && !j.hasSpareMarker(ctx, marker) {
-		err := upkeep.Value{Data: marker}.WriteTo(ctx, j.target, upkeep.SpareMarkerFile)
+		err := maintenance.Value{Data: marker}.WriteTo(ctx, j.target, maintenance.SpareMarkerFile)
 		if err != nil && (!j.resumed || !sys.NoSpace(err)) { // a resumed run may need no more space itself
 			return err
 		}
@@ -33,7 +33,7 @@ func (j *job) shut(ctx context.Context) error {
 }
 
 func (j *job) hasSpareMarker(ctx context.Context, marker []byte) bool {
-	spare, err := j.target.Read(ctx, upkeep.SpareMarkerFile, int64(len(marker)))
+	spare, err := j.target.Read(ctx, maintenance.SpareMarkerFile, int64(len(marker)))
 	return err == nil && bytes.Equal(spare, marker)
 }
 
@@ -41,7 +41,7 @@ func (j *job) hasSpareMarker(ctx context.Context, marker []byte) bool {
 // block has its old name: before the first move, or after the last move back.
 func (j *job) removeMarkers(ctx context.Context) error {
 	var names []string
-	for format, name := range upkeep.MarkerFiles {
+	for format, name := range maintenance.MarkerFiles {
 		if !j.undoing || format != j.To.Format || !j.isMarked(ctx) {
 			names = append(names, name)
 		}
@@ -50,7 +50,7 @@ func (j *job) removeMarkers(ctx context.Context) error {
 }
 
 func (j *job) isMarked(ctx context.Context) bool {
-	marker, err := upkeep.ReadMarker(ctx, j.target, j.To.Format)
+	marker, err := maintenance.ReadMarker(ctx, j.target, j.To.Format)
 	return err == nil && marker.Declares(j.To)
 }
 
@@ -88,7 +88,7 @@ func (j *job) mark(ctx context.Context) error {
 	}
 	return j.shelf.Unblocked(ctx, name, func() error {
 		if mover := j.target.Traits().Local; mover != nil && j.undoing && j.hasSpareMarker(ctx, marker) {
-			if err := mover.Move(ctx, upkeep.SpareMarkerFile, name); !errors.Is(err, errors.ErrUnsupported) {
+			if err := mover.Move(ctx, maintenance.SpareMarkerFile, name); !errors.Is(err, errors.ErrUnsupported) {
 				return errors.Join(err, j.target.Sync(ctx))
 			}
 		}
@@ -119,8 +119,8 @@ func (j *job) tidy(ctx context.Context) {
 	if j.plan.Source == "" && j.from.Format == flatfs.FlatFS && !j.from.Equal(j.To) && j.To.Readme() == nil {
 		leftovers = append(leftovers, flatfs.ReadmeFile)
 	}
-	if _, err := j.target.Stat(ctx, upkeep.SpareMarkerFile); err == nil {
-		leftovers = append(leftovers, upkeep.SpareMarkerFile)
+	if _, err := j.target.Stat(ctx, maintenance.SpareMarkerFile); err == nil {
+		leftovers = append(leftovers, maintenance.SpareMarkerFile)
 	}
 	var err error
 	for _, path := range slices.Backward(leftovers) { // the next run counts the codec files from 1

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // ErrNoSpace reports a conversion that was not begun, as it would fill a file system.
@@ -143,7 +143,7 @@ func (e *estimate) addName(ctx context.Context, f file, name string) error {
 		}
 	}
 	inPlace := j.plan.Source == ""
-	copied := from == nil || from.Device != to.Device || from.Owner != to.Owner || inPlace && upkeep.IsLink(j.source, f.path)
+	copied := from == nil || from.Device != to.Device || from.Owner != to.Owner || inPlace && maintenance.IsLink(j.source, f.path)
 	if copied && f.info == nil {
 		info, err := j.source.Stat(ctx, f.path)
 		if err != nil {

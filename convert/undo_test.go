@@ -13,8 +13,8 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
+	"github.com/caslfs/flatfs/internal/maintenance"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
-	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
 func undo(f storetest.Folder, opts Options, wrap func(backend.Backend) backend.Backend) (result Result, err error) {
@@ -75,7 +75,7 @@ var origins = map[string]origin{
 	"helia": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
 		f := storetest.Folder{T: t, Dir: dir, Layout: flatfs.Layout{Format: flatfs.Helia, Shard: flatfs.Suffix(2), Extension: ".data"}}
 		for i := range 3 {
-			f.Write(upkeep.LikelyPaths(f.Layout, storetest.CID(cid.Raw, block(i)))[0], block(i))
+			f.Write(maintenance.LikelyPaths(f.Layout, storetest.CID(cid.Raw, block(i)))[0], block(i))
 		}
 		return f, nil
 	},
@@ -125,7 +125,7 @@ func TestUndoRestoresEveryNameFromEveryStep(t *testing.T) {
 					}
 				}
 				got := contents(f)
-				for _, leftover := range []string{upkeep.SpareMarkerFile, ".codecs/1"} { // of a cut after the end
+				for _, leftover := range []string{maintenance.SpareMarkerFile, ".codecs/1"} { // of a cut after the end
 					if _, ok := got[leftover]; ok && before[leftover] == "" {
 						f.Remove(leftover)
 					}
@@ -200,7 +200,7 @@ func TestUndoOpensADestinationWithAllThatItHad(t *testing.T) {
 // firstReleasePlan leaves a store as the first release did: with this plan, and no marker.
 func firstReleasePlan(f storetest.Folder, from, to string) {
 	f.Write(flatfs.ConvertingFile, fmt.Sprintf(`{"converting":1,"from":%s,"to":%s}`+"\n", from, to))
-	f.Remove(upkeep.MarkerFiles[f.Layout.Format])
+	f.Remove(maintenance.MarkerFiles[f.Layout.Format])
 }
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	digests "github.com/caslfs/flatfs/internal/block"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // checkCollision fails with [flatfs.ErrCollision] if the target has the block with
@@ -45,9 +45,9 @@ func (j *job) checkCollision(ctx context.Context, f file) error {
 		if err != nil || ours == theirs {
 			return err
 		}
-		_, ourFault := upkeep.Check(ctx, j.source, f.path, f.cid)
-		_, theirFault := upkeep.Check(ctx, j.target, name, f.cid)
-		if err := errors.Join(upkeep.UnlessVerdict(ourFault), upkeep.UnlessVerdict(theirFault)); err != nil {
+		_, ourFault := maintenance.Check(ctx, j.source, f.path, f.cid)
+		_, theirFault := maintenance.Check(ctx, j.target, name, f.cid)
+		if err := errors.Join(maintenance.UnlessVerdict(ourFault), maintenance.UnlessVerdict(theirFault)); err != nil {
 			return err
 		}
 		if !errors.Is(errors.Join(ourFault, theirFault), flatfs.ErrMismatch) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // This file is the part of a repair that makes a store open.
@@ -19,7 +19,7 @@ import (
 const maxCodecFiles = 1024
 
 // clearObstacle frees the name of the directory that every writer needs, and then starts recovery.
-func (r *repair) clearObstacle(ctx context.Context, id upkeep.Identity, s *scan) error {
+func (r *repair) clearObstacle(ctx context.Context, id maintenance.Identity, s *scan) error {
 	if obstacle := tempObstacle(ctx, r.backend); obstacle != nil {
 		if err := errors.Join(s.add(*obstacle, 0), r.setAside(ctx, *obstacle)); err != nil || r.DryRun {
 			return err
@@ -29,7 +29,7 @@ func (r *repair) clearObstacle(ctx context.Context, id upkeep.Identity, s *scan)
 }
 
 // mendMarkers comes before the scan, since it is right even for blocks that we cannot check.
-func (r *repair) mendMarkers(ctx context.Context, id upkeep.Identity, s *scan) error {
+func (r *repair) mendMarkers(ctx context.Context, id maintenance.Identity, s *scan) error {
 	findings, err := markerFindings(ctx, r.backend, id)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (r *repair) mendMarkers(ctx context.Context, id upkeep.Identity, s *scan) e
 }
 
 func (r *repair) isOtherMarker(f Finding) bool {
-	return f.Path != flatfs.CodecFolder && f.Path != upkeep.MarkerFiles[r.layout.Format]
+	return f.Path != flatfs.CodecFolder && f.Path != maintenance.MarkerFiles[r.layout.Format]
 }
 
 // codecsInNames lists a CASL store for its codecs.
@@ -76,7 +76,7 @@ func (r *repair) codecsInNames(ctx context.Context) ([]uint64, error) {
 	}
 	var mu sync.Mutex
 	codecs := map[uint64]bool{}
-	walker := upkeep.Walker{Backend: r.backend, Unlisted: func(dir string, err error) error {
+	walker := maintenance.Walker{Backend: r.backend, Unlisted: func(dir string, err error) error {
 		if r.layout.IsShard(dir) {
 			return err
 		}
@@ -95,9 +95,9 @@ func (r *repair) codecsInNames(ctx context.Context) ([]uint64, error) {
 
 // rebuild writes the marker last, as no one reads the names of a marked store for
 // its codecs. It notes in aside where the old marker went.
-func (r *repair) rebuild(ctx context.Context, id upkeep.Identity, codecs []uint64, aside map[string]string) error {
-	name := upkeep.MarkerFiles[r.layout.Format]
-	marker, err := upkeep.ReadMarker(ctx, r.backend, r.layout.Format)
+func (r *repair) rebuild(ctx context.Context, id maintenance.Identity, codecs []uint64, aside map[string]string) error {
+	name := maintenance.MarkerFiles[r.layout.Format]
+	marker, err := maintenance.ReadMarker(ctx, r.backend, r.layout.Format)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/lost"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // LostFile lists the blocks that could not be restored. Each line starts with a
@@ -188,7 +188,7 @@ func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size i
 	first := ""
 	write := func(home string) (err error) {
 		if first != "" {
-			return upkeep.Copy(ctx, r.backend, first, r.backend, home, c)
+			return maintenance.Copy(ctx, r.backend, first, r.backend, home, c)
 		}
 		if err = value.WriteTo(ctx, r.backend, home); err == nil {
 			first = home
@@ -209,12 +209,12 @@ func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size i
 }
 
 // receive takes a copy in, and checks it.
-func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.Reader) (value upkeep.Value, err error) {
+func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.Reader) (value maintenance.Value, err error) {
 	if r.DryRun {
-		return value, upkeep.Match(c, content)
+		return value, maintenance.Match(c, content)
 	}
-	if value, err = upkeep.Receive(ctx, r.backend, content, size); err != nil {
-		return upkeep.Value{}, err
+	if value, err = maintenance.Receive(ctx, r.backend, content, size); err != nil {
+		return maintenance.Value{}, err
 	}
 	return value, value.Verify(c)
 }
@@ -260,7 +260,7 @@ func (r *repair) listOf(ctx context.Context, files []Finding, earlier lost.List)
 
 func (r *repair) giveUp(ctx context.Context, files []Finding, inner map[string]bool) error {
 	writePlaceholder := func(home string) error {
-		return upkeep.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, r.backend, home)
+		return maintenance.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, r.backend, home)
 	}
 	return r.each(ctx, "quarantine", files, func(ctx context.Context, f Finding) (err error) {
 		action, aside := Quarantined, ""

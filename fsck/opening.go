@@ -13,7 +13,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // A store that verifies must open, and find each block by its multihash. Only the
@@ -35,17 +35,17 @@ func whyShut(ctx context.Context, b backend.Backend) error {
 }
 
 // markerFindings has at least one finding for a store that does not open.
-func markerFindings(ctx context.Context, b backend.Backend, id upkeep.Identity) (findings []Finding, err error) {
+func markerFindings(ctx context.Context, b backend.Backend, id maintenance.Identity) (findings []Finding, err error) {
 	add := func(path, format string, args ...any) {
 		findings = append(findings, Finding{Kind: BadMarker, Path: path, Detail: fmt.Sprintf(format, args...)})
 	}
 	for _, format := range []flatfs.Format{flatfs.FlatFS, flatfs.CASL} {
-		marker, err := upkeep.ReadMarker(ctx, b, format)
+		marker, err := maintenance.ReadMarker(ctx, b, format)
 		if err != nil {
 			return nil, err
 		}
 		if fault := markerFault(marker, format, id.Layout); fault != "" {
-			add(upkeep.MarkerFiles[format], "%s; the layout is %s", fault, id.Layout)
+			add(maintenance.MarkerFiles[format], "%s; the layout is %s", fault, id.Layout)
 		}
 	}
 	if id.Layout.Format == flatfs.CASL {
@@ -55,14 +55,14 @@ func markerFindings(ctx context.Context, b backend.Backend, id upkeep.Identity) 
 	}
 	if len(findings) == 0 {
 		if err := whyShut(ctx, b); err != nil {
-			add(upkeep.MarkerFiles[id.Layout.Format], "the store does not open: %v", err)
+			add(maintenance.MarkerFiles[id.Layout.Format], "the store does not open: %v", err)
 		}
 	}
 	return findings, ctx.Err()
 }
 
 // markerFault says what is wrong with one format's marker in a store of the layout, if anything.
-func markerFault(m upkeep.Marker, format flatfs.Format, layout flatfs.Layout) string {
+func markerFault(m maintenance.Marker, format flatfs.Format, layout flatfs.Layout) string {
 	switch {
 	case !m.Present && format == flatfs.FlatFS && layout.Format == format: // a plain CASL tree needs none
 		return "missing"

@@ -10,7 +10,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/lost"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 const placeholderDetail = "a placeholder, which keeps `ipfs repo gc` from deleting the lost block's children"
@@ -40,7 +40,7 @@ func (r *repair) innerNodes(ctx context.Context, files []Finding, list lost.List
 	}
 	var mu sync.Mutex
 	inner, anyInner := map[string]bool{}, false
-	walker := upkeep.Walker{
+	walker := maintenance.Walker{
 		Backend: r.backend, Workers: readers, Progress: r.Progress, Phase: "find parents",
 		Unlisted: func(string, error) error { return nil },
 	}
@@ -72,7 +72,7 @@ func (r *repair) innerNodes(ctx context.Context, files []Finding, list lost.List
 
 // readNode returns nothing for a file that cannot be a node.
 func (r *repair) readNode(ctx context.Context, path string, unreadable map[string]bool) ([]byte, error) {
-	if upkeep.Recognize(r.layout, path).Standing == upkeep.Stray {
+	if maintenance.Recognize(r.layout, path).Standing == maintenance.Stray {
 		return nil, nil
 	}
 	data, err := r.backend.Read(ctx, path, lost.MaxNode)

@@ -9,12 +9,12 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/maintenance"
 	"github.com/caslfs/flatfs/internal/parallel"
-	"github.com/caslfs/flatfs/internal/upkeep"
 )
 
 // QuarantineFolder is where [Repair] keeps, inside the store, what it takes out.
-const QuarantineFolder = upkeep.QuarantineFolder
+const QuarantineFolder = maintenance.QuarantineFolder
 
 // ErrAllCorrupt reports a store in which no block matches its hash.
 var ErrAllCorrupt = errors.New("every block fails its hash check, so a wrapper that encrypts or compresses them probably wrote the store; no block was changed")
@@ -98,7 +98,7 @@ func Repair(ctx context.Context, b backend.Backend, opts RepairOptions) (Outcome
 			b.Location(""), flatfs.ErrWrongLayout, found.Layout.Format)
 	}
 	r := &repair{RepairOptions: opts, backend: b, layout: found.Layout, actions: map[Action]int64{}, arrived: map[string]bool{}, restoredCodecs: map[uint64]bool{}}
-	r.shelf = &upkeep.Shelf{Backend: b, SetAside: func(path, to string) { r.did(SetAside, Finding{Kind: Stray, Path: path}, to) }}
+	r.shelf = &maintenance.Shelf{Backend: b, SetAside: func(path, to string) { r.did(SetAside, Finding{Kind: Stray, Path: path}, to) }}
 	report, err := r.run(ctx, found)
 	return Outcome{report, r.actions}, err
 }
@@ -107,8 +107,8 @@ type repair struct {
 	RepairOptions
 	backend backend.Backend
 	layout  flatfs.Layout
-	shelf   *upkeep.Shelf
-	codecs  upkeep.Codecs
+	shelf   *maintenance.Shelf
+	codecs  maintenance.Codecs
 	// markersLeft says that they could not be rebuilt, as a shard is out of reach.
 	markersLeft bool
 
@@ -135,7 +135,7 @@ func (r *repair) did(action Action, f Finding, to string) {
 	}
 }
 
-func (r *repair) run(ctx context.Context, found upkeep.Identity) (Report, error) {
+func (r *repair) run(ctx context.Context, found maintenance.Identity) (Report, error) {
 	findings := map[Kind][]Finding{}
 	s := newScan(r.backend, found, func(f Finding) error {
 		if f.Kind != Stray && f.Kind != Unverifiable {
@@ -184,7 +184,7 @@ func (r *repair) run(ctx context.Context, found upkeep.Identity) (Report, error)
 // settle goes on past a folder that cannot be read: the rest can still be mended.
 func (r *repair) settle(ctx context.Context, findings map[Kind][]Finding) (err error) {
 	if !r.DryRun {
-		err = upkeep.WaitRecovery(ctx, r.backend)
+		err = maintenance.WaitRecovery(ctx, r.backend)
 	}
 	action := Recounted
 	if errors.Is(err, fs.ErrPermission) || err != nil && len(findings[Unreadable]) > 0 {
@@ -218,7 +218,7 @@ func (r *repair) each(ctx context.Context, phase string, findings []Finding, ste
 
 func (r *repair) start(phase string, total int) Progress {
 	if r.Progress == nil {
-		return upkeep.Quiet{}
+		return maintenance.Quiet{}
 	}
 	r.Progress.Start(phase, int64(total))
 	return r.Progress

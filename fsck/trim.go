@@ -7,7 +7,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // trimCodecs comes last, after every step that records a codec.
@@ -15,7 +15,7 @@ func (r *repair) trimCodecs(ctx context.Context) error {
 	if (r.DryRun || r.markersLeft) && whyShut(ctx, r.backend) != nil { // the table may be what is damaged
 		return ctx.Err()
 	}
-	trimmer := upkeep.CodecTrimmer{Shelf: r.shelf, Layout: r.layout, DryRun: r.DryRun, Renamed: func(c cid.Cid, from, to string) {
+	trimmer := maintenance.CodecTrimmer{Shelf: r.shelf, Layout: r.layout, DryRun: r.DryRun, Renamed: func(c cid.Cid, from, to string) {
 		r.did(Moved, Finding{Kind: Misplaced, Path: from, CID: c, Detail: "the store has too many codecs"}, to)
 	}}
 	dropped, err := trimmer.Trim(ctx)

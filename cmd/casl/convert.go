@@ -14,7 +14,7 @@ import (
 	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/location"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // maxConvertNotes is how many unconverted files are named.
@@ -103,7 +103,7 @@ func (a *app) convert(ctx context.Context, source, target location.Location, und
 			if opts.Commit, err = relayout(target.Repo, opts.To, err == nil); err != nil {
 				return err
 			}
-			return a.withPhases(func(progress upkeep.Progress) (err error) {
+			return a.withPhases(func(progress maintenance.Progress) (err error) {
 				opts.Progress = progress
 				result, err = job(b)
 				return err

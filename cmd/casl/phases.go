@@ -1,6 +1,6 @@
 package main
 
-import "github.com/caslfs/flatfs/internal/upkeep"
+import "github.com/caslfs/flatfs/internal/maintenance"
 
 // phases shows one progress bar for each phase of a job.
 type phases struct {
@@ -16,7 +16,7 @@ func (p *phases) Start(phase string, total int64) {
 func (p *phases) Add(files int64) { p.bar.add(files) }
 
 // withPhases gives a job nil when no one is watching, which spares it the counting.
-func (a *app) withPhases(job func(upkeep.Progress) error) error {
+func (a *app) withPhases(job func(maintenance.Progress) error) error {
 	if !isTerminal(a.stderr) {
 		return job(nil)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/fsck"
 	"github.com/caslfs/flatfs/internal/location"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 func (a *app) repairCommand() *cobra.Command {
@@ -88,7 +88,7 @@ func (a *app) repair(ctx context.Context, place location.Location, opts fsck.Rep
 	opts.Done = a.printStep
 	var outcome fsck.Outcome
 	err := withBackend(ctx, place, flatfs.Options{ReadOnly: opts.DryRun, Exclusive: !opts.DryRun}, func(b backend.Backend) error {
-		return a.withPhases(func(progress upkeep.Progress) (err error) {
+		return a.withPhases(func(progress maintenance.Progress) (err error) {
 			opts.Progress = progress
 			if outcome, err = fsck.Repair(ctx, b, opts); err != nil {
 				return err

@@ -15,7 +15,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/fsck"
 	"github.com/caslfs/flatfs/internal/display"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 func (a *app) statCommand() *cobra.Command {
@@ -42,7 +42,7 @@ With CIDs, or - for a list on stdin, print each block's size and path instead.`,
 					return a.statBlocks(ctx, store, cids)
 				}
 				var stats fsck.Stats
-				if err := a.withPhases(func(progress upkeep.Progress) (err error) {
+				if err := a.withPhases(func(progress maintenance.Progress) (err error) {
 					stats, err = fsck.Stat(ctx, store, progress)
 					return err
 				}); err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/fsck"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -32,7 +32,7 @@ unverifiable, stray or temp do not fail it.`,
 			}
 			var report fsck.Report
 			err = withBackend(command.Context(), place, toRead, func(b backend.Backend) error {
-				return a.withPhases(func(progress upkeep.Progress) (err error) {
+				return a.withPhases(func(progress maintenance.Progress) (err error) {
 					report, err = fsck.Verify(command.Context(), b,
 						fsck.VerifyOptions{Fallback: declaredLayout(place), Found: a.printFinding, Progress: progress})
 					return err

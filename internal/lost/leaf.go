@@ -9,14 +9,14 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // Placeholder stands in for a lost block that may have children. Stock Kubo's GC
 // takes a missing block in MFS for one that was never fetched, and an empty file
 // for a node with no links. It stops only at a block that does not decode, and no
 // codec that has links accepts this first byte.
-const Placeholder = "\xff\nThis block was damaged, and `casl repair` moved it to " + upkeep.QuarantineFolder +
+const Placeholder = "\xff\nThis block was damaged, and `casl repair` moved it to " + maintenance.QuarantineFolder +
 	".\nThis placeholder keeps `ipfs repo gc` from deleting the blocks below it.\n"
 
 const (

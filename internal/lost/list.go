@@ -22,12 +22,12 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/ctxio"
-	"github.com/caslfs/flatfs/internal/upkeep"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // File has a line for each lost block: its CID, then its [Block.LeafSize] unless
 // that is 0, then the word "dropped" if [Block.Dropped].
-const File = upkeep.QuarantineFolder + "/LOST"
+const File = maintenance.QuarantineFolder + "/LOST"
 
 const (
 	droppedWord = "dropped"
@@ -147,5 +147,5 @@ func (l List) Write(ctx context.Context, b backend.Backend) error {
 	if len(content) > maxFileSize {
 		return fmt.Errorf("%d lost blocks are more than %s can list; restore some from a backup first", len(l), b.Location(File))
 	}
-	return upkeep.Value{Data: content}.WriteTo(ctx, b, File)
+	return maintenance.Value{Data: content}.WriteTo(ctx, b, File)
 }

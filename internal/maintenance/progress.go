@@ -1,4 +1,4 @@
-package upkeep
+package maintenance
 
 // Progress hears how a long job is going.
 type Progress interface {
