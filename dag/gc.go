@@ -150,7 +150,12 @@ func (c *collector) mark(ctx context.Context, roots []cid.Cid) error {
 			return err
 		}
 	}
-	return aboutRecent(c.recent.checkDamage())
+	if err := c.recent.checkDamage(); err != nil || !c.Delete {
+		return aboutRecent(err)
+	}
+	// An index that is made later would lack the deleted blocks, which a late parent may mention.
+	_, err := atRisk()
+	return err
 }
 
 func (c *collector) noteMarked(block cid.Cid) {

@@ -49,7 +49,7 @@ func (m *marker) follow(ctx context.Context, blocks []cid.Cid) error {
 // nothing: it is what FlatFS lists every block as, and what a put by multihash
 // gives in CASL. Nor does a link, as the block may have come after it was followed.
 func (m *marker) mark(ctx context.Context, blocks []cid.Cid) error {
-	for len(blocks) > 0 {
+	for mentioned := false; len(blocks) > 0; mentioned = true {
 		blocks = slices.DeleteFunc(blocks, func(c cid.Cid) bool { return !m.examined.add(c) })
 		found := make([]examination, len(blocks))
 		err := parallel.Each(len(blocks), parallelism(m.store), func(i int) error {
@@ -68,7 +68,11 @@ func (m *marker) mark(ctx context.Context, blocks []cid.Cid) error {
 			if errors.Is(block.err, flatfs.ErrCorrupt) {
 				m.damaged = append(m.damaged, &BlockError{blocks[i], block.err})
 			}
-			links, mentions = append(links, block.links...), append(mentions, block.mentions...)
+			if mentions = append(mentions, block.mentions...); !mentioned {
+				links = append(links, block.links...)
+			} else if err := m.followMentioned(ctx, blocks[i], block.links); err != nil {
+				return err
+			}
 		}
 		if err := m.follow(ctx, links); err != nil {
 			return err
@@ -76,6 +80,18 @@ func (m *marker) mark(ctx context.Context, blocks []cid.Cid) error {
 		blocks = mentions
 	}
 	return nil
+}
+
+// followMentioned names the block in a refusal, since no link leads the user to it.
+func (m *marker) followMentioned(ctx context.Context, block cid.Cid, links []cid.Cid) error {
+	if len(links) == 0 {
+		return nil
+	}
+	err := m.follow(ctx, links)
+	if IsDamage(err) {
+		return fmt.Errorf("%w\nit is below a block that is kept because a raw block mentions it; if that DAG is not needed, run: casl rm %s", err, block)
+	}
+	return err
 }
 
 func isRaw(c cid.Cid) bool { return c.Type() == cid.Raw }
