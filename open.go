@@ -92,8 +92,10 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 	if err != nil {
 		return nil, err
 	}
+	b, usage := withUsage(b)
 	s := &Store{
 		backend:    b,
+		usage:      usage,
 		traits:     b.Traits(),
 		layout:     found.Layout,
 		created:    created,
@@ -112,7 +114,7 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 			return nil, err
 		}
 		if created { // count now, while that is free
-			_, _ = b.Usage(ctx)
+			_, _ = local.Usage(ctx)
 		}
 	}
 	s.closed, s.markClosed = context.WithCancel(context.Background())

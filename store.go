@@ -23,6 +23,7 @@ import (
 type Store struct {
 	backend    backend.Backend
 	traits     backend.Traits
+	usage      usageFunc
 	layout     Layout
 	durability backend.Durability
 	created    bool
@@ -120,9 +121,6 @@ func (s *Store) Delete(ctx context.Context, c cid.Cid) error {
 // Sync makes every write that has returned durable. After it fails once, it and
 // all writes fail until the store is reopened.
 func (s *Store) Sync(ctx context.Context) error { return s.backend.Sync(ctx) }
-
-// Usage is the total size of the store's files. A block with two names counts twice.
-func (s *Store) Usage(ctx context.Context) (backend.Usage, error) { return s.backend.Usage(ctx) }
 
 // Close waits for running calls, and syncs. Batches that are still open are discarded.
 func (s *Store) Close() error {

@@ -69,8 +69,6 @@ type Backend interface {
 	// Sync makes all changes that have returned durable.
 	Sync(ctx context.Context) error
 
-	// Usage is the total size of the files, leaving out hidden ones.
-	Usage(ctx context.Context) (Usage, error)
 	// Traits never changes.
 	Traits() Traits
 	// Location names a path in a message; "" names the root. It is not for the
@@ -187,12 +185,6 @@ const (
 	TypeDir
 	TypeOther // a pipe, a device, or a dangling link that is no shard
 )
-
-// Usage is a number of bytes, and whether it is more than an estimate.
-type Usage struct {
-	Bytes int64
-	Exact bool
-}
 
 // Traits tells callers how to use a back end well. The zero value is valid.
 type Traits struct {

@@ -19,6 +19,9 @@ var (
 type Local interface {
 	// Dir is the absolute path of the root.
 	Dir() string
+	// Usage is the total size of the files, leaving out hidden ones. It is quick
+	// however many there are. For other back ends, the store adds up a listing.
+	Usage(ctx context.Context) (Usage, error)
 
 	// StartRecovery hides the files that a power cut left half written, and
 	// removes them in the background. It is called once the directory is known to
@@ -75,6 +78,12 @@ type Names struct {
 // VerifyFunc says whether r holds the value that the path promises. It says yes
 // when the path promises nothing.
 type VerifyFunc func(path string, r io.Reader) (whole bool, err error)
+
+// Usage is a number of bytes, and whether it is more than an estimate.
+type Usage struct {
+	Bytes int64
+	Exact bool
+}
 
 // Space is what a file system has free for any user.
 type Space struct {

@@ -181,7 +181,7 @@ func TestARoleIsRenewedOnlyAsItExpires(t *testing.T) {
 		b := open(t, "s3://bucket", s3.Config{})
 		before := c.metadata
 		time.Sleep(30 * time.Millisecond)
-		must(t, errorOf(b.Usage(t.Context())))
+		must(t, listAll(t.Context(), b))
 		if c.metadata > before != renewed {
 			t.Errorf("keys that last %v were fetched %d times, and then %d", lifetime, before, c.metadata)
 		}

@@ -38,7 +38,6 @@ func (b *Backend) Expire(ctx context.Context, path string, cutoff time.Time) (bo
 	if current < 0 || slices.ContainsFunc(versions, func(v minio.ObjectInfo) bool { return v.LastModified.After(cutoff) }) {
 		return false, nil
 	}
-	defer b.usage.changed()
 	// The current one goes last, so that an older one never takes its place.
 	groups := slices.Collect(slices.Chunk(slices.Concat(versions[:current], versions[current+1:]), maxDeletes))
 	for _, group := range append(groups, versions[current:current+1]) {

@@ -116,7 +116,7 @@ func TestLastingFaultsNameTheirCause(t *testing.T) {
 			failures["Remove"] = b.Remove(ctx, []string{"ab/key", "ab/other"}, backend.Sync)
 			_, failures["Read"] = b.Read(ctx, "ab/key", 100)
 			_, failures["Stat"] = b.Stat(ctx, "ab/key")
-			_, failures["List"] = b.Usage(ctx)
+			failures["List"] = listAll(ctx, b)
 			for call, err := range failures {
 				if err == nil || errors.Is(err, backend.ErrNotFound) || test.want != nil && !errors.Is(err, test.want) || !strings.Contains(err.Error(), url) {
 					t.Errorf("%s: got %v, want %v and the place", call, err, test.want)

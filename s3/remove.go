@@ -26,7 +26,6 @@ func (b *Backend) Remove(ctx context.Context, paths []string, _ backend.Durabili
 		return err
 	}
 	defer b.leave()
-	defer b.usage.changed()
 	if len(paths) > 0 && b.failedReads.within(deletePause) {
 		return fmt.Errorf("delete %s: %w: nothing is deleted for %v after a read has failed", b.Location(paths[0]), ErrUnavailable, deletePause)
 	}

@@ -1,6 +1,7 @@
 package s3_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
 	"github.com/caslfs/flatfs/s3"
 )
@@ -74,10 +76,24 @@ func TestRequestsAreAsDocumented(t *testing.T) {
 
 func errorOf[T any](_ T, err error) error { return err }
 
+// listAll returns the first error of a whole listing.
+func listAll(ctx context.Context, b backend.Backend) error {
+	for _, err := range b.List(ctx, backend.ListOptions{}) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func TestShardsAreListedTogether(t *testing.T) {
 	server := s3test.Start(t)
 	proxy := server.Proxy()
 	b := open(t, server.URL(), s3.Config{})
+	store, err := flatfs.NewStore(t.Context(), b, flatfs.Options{Create: true})
+	must(t, err)
+	marker, err := b.Stat(t.Context(), flatfs.CASLFile)
+	must(t, err)
 	var paths []string
 	for _, first := range "ab" {
 		for _, second := range "abcdefgh" {
@@ -87,8 +103,8 @@ func TestShardsAreListedTogether(t *testing.T) {
 	must(t, write(t.Context(), b, "xy", append(paths, "a-root-file", "abc/x")...))
 	proxy.Take()
 	for _, want := range []string{"4 LIST", ""} { // the second count is remembered
-		usage, err := b.Usage(t.Context())
-		if got := proxy.Take(); err != nil || got != want || usage.Bytes != 2*18 || usage.Exact != (want != "") {
+		usage, err := store.Usage(t.Context())
+		if got := proxy.Take(); err != nil || got != want || usage.Bytes != marker.Size+2*18 || usage.Exact != (want != "") {
 			t.Errorf("counted %v, %v with %q, want %q", usage, err, got, want)
 		}
 	}

@@ -33,7 +33,6 @@ type Backend struct {
 	renewal renewal
 
 	spools      spools
-	usage       usageCache
 	failedReads recent
 	versioned   recent
 

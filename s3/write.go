@@ -36,7 +36,6 @@ func (b *Backend) Write(ctx context.Context, writes []backend.Write, _ backend.D
 		return err
 	}
 	defer b.leave()
-	defer b.usage.changed()
 	if len(writes) == 1 && writes[0].IfExists == backend.Fail {
 		return b.create(ctx, writes[0].Paths[0], writes[0].Data)
 	}

@@ -316,6 +316,9 @@ func cancelledList(s subject) {
 }
 
 func usage(s subject) {
+	if s.b.Traits().Local == nil {
+		return
+	}
 	s.write(noise(100), backend.NoSync, "ab/one", "cd/two", ".hidden/file")
 	s.wantUsage(200)
 	s.write(noise(30), backend.NoSync, "ab/one")
@@ -326,7 +329,7 @@ func usage(s subject) {
 
 func (s subject) wantUsage(want int64) {
 	s.Helper()
-	got, err := s.b.Usage(s.ctx)
+	got, err := s.b.Traits().Local.Usage(s.ctx)
 	s.must(err)
 	if got.Bytes != want {
 		s.Errorf("usage is %d, want %d", got.Bytes, want)
@@ -367,7 +370,6 @@ func closed(s subject) {
 	_, failures["Open"] = s.b.Open(s.ctx, "ab/key")
 	_, failures["Stat"] = s.b.Stat(s.ctx, "ab/key")
 	_, failures["Stage"] = s.b.Stage(s.ctx, strings.NewReader(""), false)
-	_, failures["Usage"] = s.b.Usage(s.ctx)
 	for _, err := range s.b.List(s.ctx, backend.ListOptions{}) {
 		failures["List"] = err
 	}

@@ -36,7 +36,7 @@ func TestKubosClaimWins(t *testing.T) {
 	expect(ClaimForKubo(ctx, b, repo), Record{Kubo, repo})
 	expect(ClaimForCasl(ctx, b), Record{Kubo, repo})
 	expect(ClaimForKubo(ctx, openDir(t, dir, disk.Options{ReadOnly: true}), repo+"/"), Record{Kubo, repo})
-	if usage, err := b.Usage(ctx); err != nil || usage.Bytes != 0 {
+	if usage, err := b.Traits().Local.Usage(ctx); err != nil || usage.Bytes != 0 {
 		t.Errorf("the record counts as usage: %+v, %v", usage, err)
 	}
 	for _, damaged := range []string{"", "\x00\x00\x00\x00\x00", "cas", "casl\nkubo \"/r\"", `kubo "/re`, `kubo ""`, strings.Repeat("casl", maxSize)} {
