@@ -10,6 +10,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/callstack"
+	_ "github.com/caslfs/flatfs/internal/logs/golog" // for the drop-in and the plugin alike
 )
 
 // kuboFlatFS is the package through which Kubo opens a datastore of type flatfs.

@@ -200,8 +200,10 @@ func TestALargeBlobStreamsInParts(t *testing.T) {
 	server, ctx := s3test.Start(t), t.Context()
 	proxy := server.Proxy()
 	const size = 33 << 20
-	store := newStore(t, server.URL(), flatfs.CASL, s3.Config{})
-	store.Backend().(*s3.Backend).SetRenewal(time.Hour, 0) // a slow machine would add requests
+	b := open(t, server.URL(), s3.Config{})
+	b.SetRenewal(time.Hour, 0) // a slow machine would add requests
+	store, err := flatfs.NewStore(ctx, b, flatfs.Options{Create: true})
+	must(t, err)
 	proxy.Take()
 	c, err := store.PutReader(ctx, noise(1, size))
 	must(t, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
+	_ "github.com/caslfs/flatfs/internal/logs/golog" // GOLOG_LOG_LEVEL then covers the store as well as Boxo
 )
 
 // The exit statuses.
