@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
+	"syscall"
 )
 
 var (
@@ -13,6 +15,20 @@ var (
 	// ErrNotDir reports that something else has a directory's name.
 	ErrNotDir = errors.New("it is not a directory")
 )
+
+// A [Local] back end keeps these entries in its root, for its own use.
+const (
+	// TempDir is the directory that every writer needs.
+	TempDir = ".temp"
+	// UsageFile holds the saved disk usage, as in go-ds-flatfs. It is only a hint.
+	UsageFile = "diskUsage.cache"
+)
+
+// NoSpace says whether an error reports a full disk, or a quota that is used up.
+func NoSpace(err error) bool {
+	const windowsDiskFull = syscall.Errno(112)
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || runtime.GOOS == "windows" && errors.Is(err, windowsDiskFull)
+}
 
 // Local is the one extension of [Backend]: what a file system needs and offers,
 // and an object store does not. It is found in [Traits].

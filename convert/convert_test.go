@@ -70,7 +70,7 @@ func wantExactly(f storetest.Folder, blocks int, others map[string]string) {
 		want[flatfs.ReadmeFile] = string(readme)
 	}
 	maps.Copy(want, others)
-	delete(got, disk.UsageFile)
+	delete(got, backend.UsageFile)
 	for name, content := range got {
 		if wanted, ok := want[name]; !ok || wanted != content {
 			f.T.Errorf("%s holds %q, want %q (%t)", name, content, wanted, ok)

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
 // maxPasses is far above the two that a store at rest needs.
@@ -58,7 +57,7 @@ func (j *job) renameAll(ctx context.Context) error {
 	for passes := 0; passes < maxPasses; phase = "check" {
 		changed, err := j.renamePass(ctx, phase)
 		switch {
-		case j.undoing && sys.NoSpace(err) && (changed || !pruned):
+		case j.undoing && backend.NoSpace(err) && (changed || !pruned):
 			// The files that did go back may have emptied directories, which makes room for more.
 			if err := j.prune(ctx, j.isOnlyOldShard); err != nil {
 				return err
@@ -88,7 +87,7 @@ func (j *job) renamePass(ctx context.Context, phase string) (changed bool, err e
 			f, err = file{path: f.path}, nil
 		}
 		j.count(f)
-		if j.undoing && sys.NoSpace(err) {
+		if j.undoing && backend.NoSpace(err) {
 			noSpace.Store(&err)
 			return nil
 		}

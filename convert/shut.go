@@ -9,8 +9,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
-	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -25,7 +23,7 @@ func (j *job) shut(ctx context.Context) error {
 	renames := j.target.Traits().Local != nil
 	if _, marker, err := j.plan.back().Marker(); err == nil && renames && !j.hasSpareMarker(ctx, marker) {
 		err := maintenance.Value{Data: marker}.WriteTo(ctx, j.target, maintenance.SpareMarkerFile)
-		if err != nil && (!j.resumed || !sys.NoSpace(err)) { // a resumed run may need no more space itself
+		if err != nil && (!j.resumed || !backend.NoSpace(err)) { // a resumed run may need no more space itself
 			return err
 		}
 	}
@@ -67,8 +65,8 @@ func (j *job) reopen(ctx context.Context) error {
 		return err
 	}
 	err := j.mark(ctx)
-	if sys.NoSpace(err) { // the saved usage is only a hint, and takes as much space as a marker
-		if err = j.target.Remove(ctx, []string{disk.UsageFile}, backend.Sync); err == nil {
+	if backend.NoSpace(err) { // the saved usage is only a hint, and takes as much space as a marker
+		if err = j.target.Remove(ctx, []string{backend.UsageFile}, backend.Sync); err == nil {
 			err = j.mark(ctx)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/maintenance"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
@@ -31,7 +30,7 @@ func undo(f storetest.Folder, opts Options, wrap func(backend.Backend) backend.B
 func contents(f storetest.Folder) map[string]string {
 	files := f.Files()
 	maps.DeleteFunc(files, func(name, _ string) bool {
-		return name == disk.UsageFile || strings.HasPrefix(name, ".temp/") || strings.HasPrefix(name, ".caslfs/")
+		return name == backend.UsageFile || strings.HasPrefix(name, ".temp/") || strings.HasPrefix(name, ".caslfs/")
 	})
 	return files
 }

@@ -21,7 +21,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -260,7 +259,7 @@ func TestAnUnreadableBlockStaysWhereItIs(t *testing.T) {
 		}
 	})
 	after := f.Files()
-	if delete(after, disk.UsageFile); !maps.Equal(before, after) { // repair counts again
+	if delete(after, backend.UsageFile); !maps.Equal(before, after) { // repair counts again
 		t.Errorf("the store changed from %v to %v", before, after)
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -133,8 +132,8 @@ func codecEntries(ctx context.Context, b backend.Backend) (paths []string, err e
 // tempObstacle finds what keeps every writer out, if anything does.
 func tempObstacle(ctx context.Context, b backend.Backend) *Finding {
 	if volume := b.Traits().Local; volume != nil {
-		if _, err := volume.ListHidden(ctx, disk.TempDir); errors.Is(err, backend.ErrNotDir) {
-			return &Finding{Kind: Obstacle, Path: disk.TempDir, Detail: "not a directory, so nothing can be written"}
+		if _, err := volume.ListHidden(ctx, backend.TempDir); errors.Is(err, backend.ErrNotDir) {
+			return &Finding{Kind: Obstacle, Path: backend.TempDir, Detail: "not a directory, so nothing can be written"}
 		}
 	}
 	return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -142,7 +141,7 @@ func (s *scan) run(ctx context.Context) error {
 		return s.report.Bytes, total, err
 	})
 	if err == nil && wrong {
-		err = s.add(Finding{Kind: WrongUsage, Path: disk.UsageFile, Detail: fmt.Sprintf("says %d bytes, and the files hold %d", saved, total)}, 0)
+		err = s.add(Finding{Kind: WrongUsage, Path: backend.UsageFile, Detail: fmt.Sprintf("says %d bytes, and the files hold %d", saved, total)}, 0)
 	}
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/convert"
-	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/location"
 	"github.com/caslfs/flatfs/internal/maintenance"
@@ -143,7 +142,7 @@ func relayout(repo *kuborepo.Repo, layout flatfs.Layout, unfinished bool) (commi
 	if repo == nil || layout.Format == flatfs.Helia || layout.Format == flatfs.Flat {
 		return nil, nil
 	}
-	if commit, err = repo.Relayout(layout); !unfinished || !sys.NoSpace(err) {
+	if commit, err = repo.Relayout(layout); !unfinished || !backend.NoSpace(err) {
 		return commit, err
 	}
 	return func() error { // by then the way back has freed some space

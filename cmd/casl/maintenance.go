@@ -16,7 +16,6 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/fsck"
-	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/location"
 )
@@ -29,7 +28,7 @@ func withBackend(ctx context.Context, place location.Location, opts flatfs.Optio
 		var lock io.Closer
 		if lock, lockErr = place.LockRepo(); lockErr == nil {
 			defer func() { _ = lock.Close() }()
-		} else if !sys.NoSpace(lockErr) {
+		} else if !backend.NoSpace(lockErr) {
 			return lockErr
 		}
 	}

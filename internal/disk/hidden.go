@@ -9,9 +9,6 @@ import (
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
-// TempDir is the directory that every writer needs.
-const TempDir = tempFolder
-
 // ListHidden gives the names in a directory that List leaves out. A missing one has none.
 func (d *Disk) ListHidden(_ context.Context, dir string) (names []string, err error) {
 	if err := d.enter(); err != nil {

@@ -74,7 +74,7 @@ func (d *Disk) withTempLock(step func() error) error {
 		missing = absent(err)
 		return err
 	})
-	if missing && sys.NoSpace(err) {
+	if missing && backend.NoSpace(err) {
 		// No one can hold the lock of a folder that cannot be made, and the step may be making room.
 		return step()
 	} else if err != nil {

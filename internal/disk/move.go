@@ -16,7 +16,10 @@ import (
 // Move implements [backend.Local].
 func (d *Disk) Move(_ context.Context, from, to string) error {
 	return d.giveName(d, from, to, func(size int64) error {
-		if info, err := os.Lstat(d.Location(from)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if d.IsLink(from) {
+			if d.IsLink(to) { // it may be the same link, seen through a linked directory
+				return d.moveOntoTaken(from, to)
+			}
 			return errors.ErrUnsupported // a relative link would break
 		}
 		if err := d.leaveWindowBehind(); err != nil {

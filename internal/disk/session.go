@@ -10,13 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
 // Everything that a writer keeps beside the blocks is in tempFolder, and is
 // called ownerPrefix + its ID + a dot + one of the suffixes or a number.
 const (
-	tempFolder    = ".temp"
+	tempFolder    = backend.TempDir
 	ownerPrefix   = "caslfs-"
 	liveSuffix    = "session" // locked for as long as the writer lives
 	crashedSuffix = "window"  // a dead writer's session that awaits recovery

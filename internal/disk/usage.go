@@ -14,7 +14,7 @@ import (
 )
 
 // UsageFile holds the total size of the store's files, as go-ds-flatfs does.
-const UsageFile = "diskUsage.cache"
+const UsageFile = backend.UsageFile
 
 const (
 	usageTemp    = tempFolder + "/" + ownerPrefix + "usage"

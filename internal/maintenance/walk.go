@@ -8,11 +8,10 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 )
 
 // ownFiles are the entries of a root that are neither blocks nor strays.
-var ownFiles = []string{flatfs.ShardingFile, flatfs.CASLFile, flatfs.ReadmeFile, flatfs.ConvertingFile, SpareMarkerFile, disk.UsageFile, "lost+found"}
+var ownFiles = []string{flatfs.ShardingFile, flatfs.CASLFile, flatfs.ReadmeFile, flatfs.ConvertingFile, SpareMarkerFile, backend.UsageFile, "lost+found"}
 
 // Walker visits the entries of a back end from several goroutines, in bounded memory.
 type Walker struct {

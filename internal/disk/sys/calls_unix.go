@@ -87,9 +87,6 @@ func OutOfDescriptors(err error) bool {
 // CrossDevice reports a link or rename between two file systems.
 func CrossDevice(err error) bool { return errors.Is(err, unix.EXDEV) }
 
-// NoSpace reports a full disk, or a quota that is used up.
-func NoSpace(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
-
 // ReadOnlyMedium reports a write to something that cannot be written.
 func ReadOnlyMedium(err error) bool { return errors.Is(err, unix.EROFS) }
 

@@ -96,9 +96,6 @@ func OutOfDescriptors(err error) bool { return errors.Is(err, windows.ERROR_TOO_
 // CrossDevice reports a link or rename between two file systems.
 func CrossDevice(err error) bool { return errors.Is(err, windows.ERROR_NOT_SAME_DEVICE) }
 
-// NoSpace reports a full disk, or a quota that is used up.
-func NoSpace(err error) bool { return errors.Is(err, windows.ERROR_DISK_FULL) }
-
 // ReadOnlyMedium reports a write to something that cannot be written.
 func ReadOnlyMedium(err error) bool { return errors.Is(err, windows.ERROR_WRITE_PROTECT) }
 
