@@ -12,7 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/dag"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -65,8 +65,8 @@ func (j *job) learnCodecs(ctx context.Context) error {
 		layouts = append(layouts, j.To)
 	}
 	table := make(codecTable, 0, j.tally.Blocks)
-	err := dag.Walk(ctx, sourceBlocks{j.source, layouts}, j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
-		if err != nil && !dag.IsDamage(err) {
+	err := links.Walk(ctx, sourceBlocks{j.source, layouts}, links.NewSet(), j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
+		if err != nil && !links.IsDamage(err) {
 			return err
 		} else if err != nil {
 			j.plan.Unwalked++

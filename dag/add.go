@@ -27,13 +27,13 @@ type AddOptions struct {
 	Chunker string
 	// Progress counts bytes read.
 	Progress Progress
-	// SkippedStore, if set, is told where the store's own folder was left out.
+	// SkippedStore, if set, is told where the store's own directory was left out.
 	SkippedStore func(path string)
 }
 
-// Add stores a file, folder or symbolic link as UnixFS, and returns once it is
+// Add stores a file, directory or symbolic link as UnixFS, and returns once it is
 // durable. The root is that of `ipfs add -r --hidden --cid-version=1`. Links are
-// stored and not followed. A folder that holds the store is stored without it.
+// stored and not followed. A directory that holds the store is stored without it.
 // A file that changes while it is being read fails with [ErrChanged].
 func Add(ctx context.Context, store *flatfs.Store, path string, opts AddOptions) (cid.Cid, error) {
 	return build(ctx, store, opts, func(b *builder) (ipld.Link, error) {
@@ -43,9 +43,9 @@ func Add(ctx context.Context, store *flatfs.Store, path string, opts AddOptions)
 		}
 		tree := treeAdder{builder: b, skippedStore: opts.SkippedStore}
 		if local := store.Backend().Traits().Local; local != nil {
-			tree.storeFolder, _ = os.Stat(local.Dir()) // nil if it has none
+			tree.storeDir, _ = os.Stat(local.Dir()) // nil if it has none
 		}
-		if os.SameFile(info, tree.storeFolder) {
+		if os.SameFile(info, tree.storeDir) {
 			return ipld.Link{}, fmt.Errorf("%s is the store itself", path)
 		}
 		return tree.addAll(ctx, path, info.Mode().Type()&^fs.ModeNamedPipe)
@@ -73,26 +73,26 @@ func build(ctx context.Context, store *flatfs.Store, opts AddOptions, add func(*
 	return root.Cid, nil
 }
 
-// treeAdder lists folders on one goroutine and stores files on others. Whoever
-// stores a folder's last entry stores the folder.
+// treeAdder lists directories on one goroutine and stores files on others. Whoever
+// stores a directory's last entry stores the directory.
 type treeAdder struct {
 	*builder
-	storeFolder  fs.FileInfo
+	storeDir     fs.FileInfo
 	skippedStore func(string)
 	files        chan pendingFile
 }
 
-type pendingFolder struct {
+type pendingDir struct {
 	place   slot
 	entries []stored
 	// waiting counts the entries that have no CID yet, and 1 until all are listed.
 	waiting atomic.Int64
 }
 
-// slot is where a link goes. The root's has no folder.
+// slot is where a link goes. The root's has no directory.
 type slot struct {
-	folder *pendingFolder
-	entry  *stored
+	dir   *pendingDir
+	entry *stored
 }
 
 type pendingFile struct {
@@ -132,7 +132,7 @@ func (t *treeAdder) add(ctx context.Context, place slot, path string, kind fs.Fi
 			return ctx.Err()
 		}
 	case fs.ModeDir:
-		return t.addFolder(ctx, place, path)
+		return t.addDir(ctx, place, path)
 	case fs.ModeSymlink:
 		target, err := os.Readlink(path)
 		if err != nil {
@@ -160,7 +160,7 @@ func (t *treeAdder) addFile(ctx context.Context, pending pendingFile) error {
 	return t.fill(ctx, pending.place, link)
 }
 
-func (t *treeAdder) addFolder(ctx context.Context, place slot, path string) error {
+func (t *treeAdder) addDir(ctx context.Context, place slot, path string) error {
 	listing, err := os.ReadDir(path)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
@@ -169,8 +169,8 @@ func (t *treeAdder) addFolder(ctx context.Context, place slot, path string) erro
 		path += string(os.PathSeparator) // not filepath.Join, which misreads link/..
 	}
 	// The entries never move, as the slice has room for all.
-	folder := &pendingFolder{place: place, entries: make([]stored, 0, len(listing))}
-	folder.waiting.Store(1)
+	dir := &pendingDir{place: place, entries: make([]stored, 0, len(listing))}
+	dir.waiting.Store(1)
 	for _, entry := range listing {
 		if t.isStore(entry) {
 			if t.skippedStore != nil {
@@ -178,35 +178,35 @@ func (t *treeAdder) addFolder(ctx context.Context, place slot, path string) erro
 			}
 			continue
 		}
-		folder.entries = append(folder.entries, stored{Link: ipld.Link{Name: entry.Name()}})
-		folder.waiting.Add(1)
-		if err := t.add(ctx, slot{folder, &folder.entries[len(folder.entries)-1]}, path+entry.Name(), entry.Type()); err != nil {
+		dir.entries = append(dir.entries, stored{Link: ipld.Link{Name: entry.Name()}})
+		dir.waiting.Add(1)
+		if err := t.add(ctx, slot{dir, &dir.entries[len(dir.entries)-1]}, path+entry.Name(), entry.Type()); err != nil {
 			return err
 		}
 	}
-	return t.release(ctx, folder)
+	return t.release(ctx, dir)
 }
 
 func (t *treeAdder) isStore(entry fs.DirEntry) bool {
-	if !entry.IsDir() || t.storeFolder == nil {
+	if !entry.IsDir() || t.storeDir == nil {
 		return false
 	}
 	info, err := entry.Info()
-	return err == nil && os.SameFile(info, t.storeFolder)
+	return err == nil && os.SameFile(info, t.storeDir)
 }
 
 func (t *treeAdder) fill(ctx context.Context, place slot, link ipld.Link) error {
 	place.entry.Cid, place.entry.Size = link.Cid, link.Size
-	return t.release(ctx, place.folder)
+	return t.release(ctx, place.dir)
 }
 
-func (t *treeAdder) release(ctx context.Context, folder *pendingFolder) error {
-	if folder == nil || folder.waiting.Add(-1) > 0 {
+func (t *treeAdder) release(ctx context.Context, dir *pendingDir) error {
+	if dir == nil || dir.waiting.Add(-1) > 0 {
 		return nil
 	}
-	link, err := t.folder(ctx, folder.entries)
+	link, err := t.dir(ctx, dir.entries)
 	if err != nil {
 		return err
 	}
-	return t.fill(ctx, folder.place, link)
+	return t.fill(ctx, dir.place, link)
 }

@@ -3,7 +3,6 @@ package dag
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -11,9 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/ipfs/boxo/ipld/merkledag"
 	"github.com/ipfs/boxo/ipld/unixfs"
@@ -21,21 +18,7 @@ import (
 	"github.com/ipfs/go-cid"
 	ipld "github.com/ipfs/go-ipld-format"
 	"github.com/multiformats/go-multihash"
-
-	"github.com/caslfs/flatfs"
 )
-
-// promptly fails the test if run takes far longer than its small input explains.
-func promptly(t *testing.T, run func(context.Context) error) error {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-	defer cancel()
-	err := run(ctx)
-	if ctx.Err() != nil {
-		t.Fatalf("still running after 20 s: %.200v", err)
-	}
-	return err
-}
 
 func (f fixture) extractPromptly(root cid.Cid) (out string, problems int, err error) {
 	f.t.Helper()
@@ -76,7 +59,7 @@ func TestAMissingByteThatIsRepeatedIsOneGap(t *testing.T) {
 
 	gap := f.doubled(missing, 24)
 	file := f.join(part{f.raw("a"), 1}, gap, part{f.raw("b"), 1}, gap).cid
-	out, problems, err := f.extractPromptly(f.folder(named("one", file), named("two", file)))
+	out, problems, err := f.extractPromptly(f.dir(named("one", file), named("two", file)))
 	zeros := make([]byte, gap.size)
 	for _, name := range []string{"one.partial", "two.partial"} {
 		if !bytes.Equal(must(os.ReadFile(filepath.Join(out, name))), slices.Concat([]byte("a"), zeros, []byte("b"), zeros)) {
@@ -106,8 +89,8 @@ func TestBlocksThatAreReadOverAndOverForLittleAreRefused(t *testing.T) {
 	for name, root := range map[string]cid.Cid{
 		"a byte among empty parts":        f.doubled(padded, 20).cid,
 		"a large block of the wrong size": f.join(slices.Repeat([]part{{large, 1}}, 40_000)...).cid,
-		"a large block with unsafe names": f.folder(numbered(40_000, "../", large)...),
-		"many names for empty parts":      f.folder(numbered(40_000, "", padded.cid)...),
+		"a large block with unsafe names": f.dir(numbered(40_000, "../", large)...),
+		"many names for empty parts":      f.dir(numbered(40_000, "", padded.cid)...),
 		"a shard that is shared":          shard,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -125,7 +108,7 @@ func TestBlocksThatAreReadOverAndOverForLittleAreRefused(t *testing.T) {
 func TestALargeDamagedBlockIsNotReadForEachLink(t *testing.T) {
 	f := newFixture(t)
 	large := f.put(cid.DagProtobuf, noise(1, 4<<20))
-	for _, root := range []cid.Cid{f.join(slices.Repeat([]part{{large, 1}}, 40_000)...).cid, f.folder(numbered(40_000, "", large)...)} {
+	for _, root := range []cid.Cid{f.join(slices.Repeat([]part{{large, 1}}, 40_000)...).cid, f.dir(numbered(40_000, "", large)...)} {
 		check(os.WriteFile(f.Backend().Location(must(f.Path(t.Context(), large))), noise(2, 4<<20), 0o644))
 		if _, _, err := f.extractPromptly(root); !errors.Is(err, ErrIncomplete) {
 			t.Error(err)
@@ -142,25 +125,11 @@ func TestOrdinaryRepeatsAreReadWhole(t *testing.T) {
 	if out.Len() != 600*maxFileLinks {
 		t.Errorf("got %d bytes", out.Len())
 	}
-	copies, target := f.folder(numbered(40, "", f.file(noise(1, 256<<10), ""))...), t.TempDir()
+	copies, target := f.dir(numbered(40, "", f.file(noise(1, 256<<10), ""))...), t.TempDir()
 	must(f.extract(copies, target, false))
 	if problems, err := f.extract(copies, target, false); len(problems) != 40 || !errors.Is(err, ErrIncomplete) {
 		t.Errorf("over its own files: %d problems, %v", len(problems), err)
 	}
-}
-
-// nested is a dag-cbor list that holds c inside so many identity CIDs. It is built from the
-// inside out as a list of headers, since copying each level would take quadratic time.
-func nested(c cid.Cid, depth int) []byte {
-	pieces := [][]byte{cborList(c)}
-	size := len(pieces[0])
-	for range depth {
-		start := binary.AppendUvarint([]byte{0, 1, cid.DagCBOR, multihash.IDENTITY}, uint64(size))
-		header := append(binary.BigEndian.AppendUint32([]byte{0x81, 0xd8, 42, 0x5a}, uint32(len(start)+size)), start...)
-		pieces, size = append(pieces, header), size+len(header)
-	}
-	slices.Reverse(pieces)
-	return slices.Concat(pieces...)
 }
 
 func TestDeeplyNestedIdentityCIDsAreRefusedQuickly(t *testing.T) {
@@ -170,7 +139,7 @@ func TestDeeplyNestedIdentityCIDsAreRefusedQuickly(t *testing.T) {
 	f.age()
 	var car bytes.Buffer
 	out := must(newCARWriter(&car, []cid.Cid{root}))
-	check(out.write(root, exported{content: must(f.Open(t.Context(), root))}))
+	check(out.write(root, must(f.Open(t.Context(), root))))
 	check(out.Flush())
 
 	for name, run := range map[string]func(context.Context) error{
@@ -192,61 +161,6 @@ func TestDeeplyNestedIdentityCIDsAreRefusedQuickly(t *testing.T) {
 		_, err := Import(ctx, newFixture(t).Store, must(NewCARReader(&car)))
 		return err
 	}))
-}
-
-func TestIdentityCIDsWithinTheLimitAreFollowed(t *testing.T) {
-	child, blocks := rawCID(nil), memoryBlocks{}
-	wide := cborList(append(slices.Repeat([]cid.Cid{child}, 1000), cidOf(cid.Raw, multihash.IDENTITY, noise(1, 50_000)))...)
-	for _, data := range [][]byte{nested(child, 200), wide} {
-		root := blocks.list(cidOf(cid.DagCBOR, multihash.IDENTITY, data))
-		if got := blocks.walk(root, 2); !slices.Equal(got, []cid.Cid{root, child}) {
-			t.Errorf("got %v", got)
-		}
-	}
-}
-
-func TestALongLinkInBase58IsRefusedQuickly(t *testing.T) {
-	digits := strings.Repeat("z", 2<<20)
-	err := promptly(t, func(context.Context) error {
-		must(Links(cid.DagJSON, []byte(`{"text":"`+digits+`"}`)))
-		_, err := Links(cid.DagJSON, []byte(`{"/":"`+digits+`"}`))
-		return err
-	})
-	if !errors.Is(err, ErrMalformed) {
-		t.Error(err)
-	}
-}
-
-// countingBlocks gives the same bytes for every codec, as a store does.
-type countingBlocks struct {
-	memoryBlocks
-	reads atomic.Int64
-}
-
-func (b *countingBlocks) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
-	b.reads.Add(1)
-	return b.memoryBlocks.Get(ctx, cid.NewCidV1(cid.DagCBOR, c.Hash()))
-}
-
-func TestABlockIsNotReadForEachUnknownCodec(t *testing.T) {
-	blocks := &countingBlocks{memoryBlocks: memoryBlocks{}}
-	target := blocks.list()
-	var links []cid.Cid
-	for codec := range uint64(1000) {
-		links = append(links, cid.NewCidV1(1<<30+codec, target.Hash()), cid.NewCidV1(1<<30+codec, rawCID(nil).Hash()))
-	}
-	var unknown, missing int
-	check(Walk(t.Context(), blocks, []cid.Cid{blocks.list(links...)}, 2, func(_ cid.Cid, err error) error {
-		if errors.Is(err, ErrUnknownCodec) {
-			unknown++
-		} else if errors.Is(err, flatfs.ErrNotFound) {
-			missing++
-		}
-		return nil
-	}))
-	if reads := blocks.reads.Load(); unknown != 1000 || missing != 1000 || reads > 20 {
-		t.Errorf("%d unknown, %d missing, %d reads", unknown, missing, reads)
-	}
 }
 
 func TestACancelledContextEndsWorkThatNeedsNoStore(t *testing.T) {
@@ -274,7 +188,7 @@ func TestRootsThatRepeatALargeBlockAreImportedQuickly(t *testing.T) {
 	}
 	var car bytes.Buffer
 	out := must(newCARWriter(&car, roots))
-	check(out.write(large, exported{content: inMemory(data)}))
+	check(out.write(large, inMemory(data)))
 	check(out.Flush())
 	check(promptly(t, func(ctx context.Context) error {
 		_, err := Import(ctx, newFixture(t).Store, must(NewCARReader(&car)))

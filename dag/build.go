@@ -24,7 +24,7 @@ import (
 // Kubo's defaults. Any other value gives other CIDs.
 const (
 	maxFileLinks = 174
-	// shardAbove is the most bytes of names and CIDs in a plain folder.
+	// shardAbove is the most bytes of names and CIDs in a plain directory.
 	shardAbove  = 256 << 10
 	shardFanout = 256
 )
@@ -202,7 +202,7 @@ func (b *builder) symlink(ctx context.Context, target string) (ipld.Link, error)
 	return b.node(ctx, data, nil)
 }
 
-func (b *builder) folder(ctx context.Context, entries []stored) (ipld.Link, error) {
+func (b *builder) dir(ctx context.Context, entries []stored) (ipld.Link, error) {
 	size := 0
 	for _, entry := range entries {
 		size += len(entry.Name) + entry.Cid.ByteLen()

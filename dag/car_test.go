@@ -100,7 +100,7 @@ func TestIdentityBlocksAreCheckedAndNotStored(t *testing.T) {
 func FuzzCARReader(f *testing.F) {
 	var seed bytes.Buffer
 	out := must(newCARWriter(&seed, []cid.Cid{rawCID(nil)}))
-	check(errors.Join(out.write(rawCID(nil), exported{content: inMemory([]byte("data"))}), out.Flush()))
+	check(errors.Join(out.write(rawCID(nil), inMemory([]byte("data"))), out.Flush()))
 	f.Add(seed.Bytes())
 	f.Add(asCARv2(seed.Bytes()))
 	f.Fuzz(func(t *testing.T, data []byte) {

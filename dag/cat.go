@@ -5,99 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"slices"
-	"strings"
+	"sync"
 
-	"github.com/ipfs/boxo/ipld/merkledag"
-	"github.com/ipfs/boxo/ipld/unixfs/hamt"
 	"github.com/ipfs/go-cid"
-	ipld "github.com/ipfs/go-ipld-format"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
-
-// Resolve follows a path with forward slashes through UnixFS folders. It does
-// not follow symbolic links. A name that is not there is [fs.ErrNotExist].
-func Resolve(ctx context.Context, store *flatfs.Store, root cid.Cid, path string) (cid.Cid, error) {
-	c, walked := root, root.String()
-	for name := range strings.SplitSeq(path, "/") {
-		if name == "" || name == "." {
-			continue
-		}
-		err := ctx.Err()
-		if err != nil {
-			return cid.Undef, err
-		}
-		walked += "/" + name
-		if c, err = lookUp(ctx, store, c, name); err != nil {
-			return cid.Undef, fmt.Errorf("%s: %w", walked, err)
-		}
-	}
-	return c, nil
-}
-
-func lookUp(ctx context.Context, store *flatfs.Store, folder cid.Cid, name string) (cid.Cid, error) {
-	n := loadNode(ctx, store, folder)
-	defer n.close()
-	switch {
-	case n.err != nil:
-		return cid.Undef, n.err
-	case n.kind == kindShard:
-		return lookUpInShard(ctx, shardSource{store: store}, folder, name)
-	case n.kind == kindSymlink:
-		return cid.Undef, fmt.Errorf("its parent is a symbolic link to %q", n.target())
-	case n.kind != kindFolder:
-		return cid.Undef, errors.New("its parent is a file")
-	}
-	if i := slices.IndexFunc(n.entries, func(entry *ipld.Link) bool { return entry.Name == name }); i >= 0 {
-		return n.entries[i].Cid, nil
-	}
-	return cid.Undef, fs.ErrNotExist
-}
-
-func lookUpInShard(ctx context.Context, source shardSource, folder cid.Cid, name string) (cid.Cid, error) {
-	root, err := source.Get(ctx, folder)
-	if err != nil {
-		return cid.Undef, err
-	}
-	shard, err := hamt.NewHamtFromDag(source, root)
-	if err != nil {
-		return cid.Undef, blockError(folder, fmt.Errorf("%w: %w", ErrMalformed, err))
-	}
-	link, err := shard.Find(ctx, name)
-	if err != nil {
-		return cid.Undef, err
-	}
-	return link.Cid, nil
-}
-
-// shardSource is the one method of a DAGService that a search of a HAMT calls.
-type shardSource struct {
-	ipld.DAGService
-	store *flatfs.Store
-}
-
-func (s shardSource) Get(ctx context.Context, c cid.Cid) (ipld.Node, error) {
-	data, err := getBlock(ctx, s.store, c)
-	if err != nil {
-		return nil, blockError(c, err)
-	}
-	shard, err := merkledag.DecodeProtobuf(data)
-	if err != nil {
-		return nil, blockError(c, fmt.Errorf("%w: %w", ErrMalformed, err))
-	}
-	return shard, nil
-}
 
 // Cat writes a UnixFS file, or a raw block of any size, to w. Each block is
 // verified first: at one that is missing or damaged it stops with a [*BlockError].
 func Cat(ctx context.Context, store *flatfs.Store, file cid.Cid, w io.Writer) error {
-	n := loadNode(ctx, store, file)
+	n, err := loadNode(ctx, store, file)
 	defer n.close()
 	switch {
-	case n.err != nil:
-		return n.err
+	case err != nil:
+		return err
 	case n.kind == kindSymlink:
 		return fmt.Errorf("%s is a symbolic link to %q", file, n.target())
 	case n.kind != kindFile:
@@ -106,4 +29,155 @@ func Cat(ctx context.Context, store *flatfs.Store, file cid.Cid, w io.Writer) er
 	return newContentReader(store).copyFile(ctx, n, w, func(offset, _ int64, err error) error {
 		return fmt.Errorf("at byte %d of %d: %w", offset, n.size, err)
 	})
+}
+
+// A DAG may link to one block any number of times, so a few blocks can ask for endless
+// reading. The bytes that are read again are therefore limited by a budget, which
+// grows with the output.
+const (
+	initialBudget = 4 << 20
+	// budgetPerByte is above the 47 bytes of links that [Add] writes for a chunk of one byte.
+	budgetPerByte = 64
+	// budgetPerEntry covers a root block of 1,024 links, for a file of which nothing can be written.
+	budgetPerEntry = 64 << 10
+)
+
+var errRepetitive = errors.New("the DAG has the same blocks read over and over, with next to nothing to write")
+
+// contentReader reads the files of one [Cat] or [Extract] in a time that is
+// bounded by the blocks in the store and by what is written.
+type contentReader struct {
+	store *flatfs.Store
+	// damaged has, by CID, the error of each block that is there but cannot be used.
+	damaged sync.Map
+	// empty has the parts of files that yielded no bytes, and need not be read again.
+	empty map[cid.Cid]emptyPart
+	// costly has the blocks that were larger than the budget that their output added.
+	// Only reading those again is charged to the budget.
+	costly *links.Set
+	budget int64
+}
+
+type emptyPart struct {
+	size int64
+	// cause is why the bytes are missing, unless size is 0.
+	cause error
+}
+
+func newContentReader(store *flatfs.Store) *contentReader {
+	return &contentReader{store: store, empty: map[cid.Cid]emptyPart{}, costly: links.NewSet(), budget: initialBudget}
+}
+
+// load is [loadNode] that reads a damaged block only once. It is safe for concurrent use.
+func (r *contentReader) load(ctx context.Context, c cid.Cid) (node, error) {
+	if err, known := r.damaged.Load(c); known {
+		return node{}, err.(error)
+	}
+	n, err := loadNode(ctx, r.store, c)
+	if unreadable(err) && !errors.Is(err, flatfs.ErrNotFound) { // absence is cheap to learn again
+		r.damaged.Store(c, err)
+	}
+	return n, err
+}
+
+// charge accounts for a block that was read, and for the budget that its output adds.
+func (r *contentReader) charge(c cid.Cid, n node, added int64) error {
+	if r.budget += added; n.blockSize > added && !r.costly.Add(c) {
+		r.budget -= n.blockSize
+	}
+	if r.budget < 0 {
+		return errRepetitive
+	}
+	return nil
+}
+
+// copyFile writes a file's bytes, and calls gap for each stretch that it cannot read.
+func (r *contentReader) copyFile(ctx context.Context, file node, w io.Writer, gap func(offset, size int64, err error) error) error {
+	c := &fileCopy{contentReader: r, w: w, gap: gap}
+	written, err := c.write(file)
+	if r.budget += written * budgetPerByte; err != nil || len(file.parts) == 0 {
+		return err
+	}
+	return links.Traversal[fileStep, node]{
+		Workers: parallelism(r.store),
+		NoLoad: func(step fileStep) bool {
+			_, isEmpty := r.empty[step.cid]
+			return isEmpty || step.isEnd
+		},
+		Load:    func(ctx context.Context, step fileStep) (node, error) { return r.load(ctx, step.cid) },
+		Visit:   c.visit,
+		Release: node.close,
+	}.Run(ctx, file.fileSteps())
+}
+
+// fileStep is a part of a file, or the mark that follows that part's own parts.
+type fileStep struct {
+	part
+	isEnd bool
+	// writtenBefore is, in an end mark, how much had been written when the part began.
+	writtenBefore int64
+}
+
+func (n node) fileSteps() []fileStep {
+	steps := make([]fileStep, len(n.parts), len(n.parts)+1) // with room for an end mark
+	for i, p := range n.parts {
+		steps[i].part = p
+	}
+	return steps
+}
+
+// fileCopy is the progress through one file.
+type fileCopy struct {
+	*contentReader
+	w               io.Writer
+	gap             func(offset, size int64, err error) error
+	offset, written int64
+	lastGap         error
+}
+
+func (c *fileCopy) visit(step fileStep, n node, err error) ([]fileStep, error) {
+	if step.isEnd {
+		if c.written == step.writtenBefore {
+			c.empty[step.cid] = emptyPart{step.size, c.lastGap}
+		}
+		return nil, nil
+	}
+	empty, isEmpty := c.empty[step.cid]
+	if isEmpty {
+		n, err = node{kind: kindFile, size: empty.size}, nil
+	}
+	switch {
+	case err != nil:
+		return nil, c.skip(step, n, err)
+	case n.kind != kindFile || n.size != step.size:
+		return nil, c.skip(step, n, links.Wrap(step.cid, fmt.Errorf("%w: its parent says that it is %d bytes of a file", ErrMalformed, step.size)))
+	case isEmpty && n.size > 0:
+		return nil, c.skip(step, n, empty.cause)
+	case isEmpty:
+		return nil, nil
+	}
+	written, err := c.write(n)
+	if err != nil {
+		return nil, err
+	}
+	steps := n.fileSteps()
+	if written == 0 { // the end mark finds out whether its parts are empty too
+		steps = append(steps, fileStep{part: step.part, isEnd: true, writtenBefore: c.written})
+	}
+	return steps, c.charge(step.cid, n, written*budgetPerByte)
+}
+
+func (c *fileCopy) write(n node) (int64, error) {
+	written, err := io.Copy(c.w, n.content)
+	c.offset += written
+	c.written += written
+	return written, err
+}
+
+func (c *fileCopy) skip(step fileStep, n node, cause error) error {
+	c.offset, c.lastGap = c.offset+step.size, cause
+	if err := c.gap(c.offset-step.size, step.size, cause); err != nil {
+		return err
+	}
+	return c.charge(step.cid, n, 0)
 }

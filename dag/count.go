@@ -3,69 +3,57 @@ package dag
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 const (
-	// maxEntries is there because a few blocks can describe more than any disk holds.
+	// maxEntries limits an extraction, since a few blocks can describe more than any disk holds.
 	maxEntries = 100_000_000
 	// smallBlock is the size of a block that is cheaper to read again than to remember.
 	smallBlock = 1 << 10
 )
 
-// checkEntryCount counts a tree's entries, reading each shared folder only once.
+// checkEntryCount fails if a tree has over maxEntries. It reads a shared directory only once.
 func checkEntryCount(ctx context.Context, store *flatfs.Store, root cid.Cid) error {
-	type openFolder struct {
-		cid    cid.Cid
-		before int64
+	type openDir struct {
+		cid         cid.Cid
+		totalBefore int64
 	}
 	var (
-		open  []openFolder
+		open  []openDir
 		total int64
-		// counts has, by CID, how many entries are below a block that is done.
-		counts sync.Map
+		below = map[cid.Cid]int64{} // how many entries are below each block that is done
 	)
-	within := func(c cid.Cid) (count int64, known bool) {
-		value, _ := counts.Load(c)
-		count, known = value.(int64)
-		return count, known
-	}
-	unread := func(item entry) bool {
-		_, known := within(item.cid)
-		return known || item.ends() || item.cid.Type() != cid.DagProtobuf
-	}
-	return traversal[entry, node]{
-		workers: parallelism(store),
-		cheap:   unread,
-		load: func(ctx context.Context, item entry) node {
-			if unread(item) {
-				return node{}
-			}
-			return loadNode(ctx, store, item.cid) // in memory, so nothing to close
+	return links.Traversal[entry, node]{
+		Workers: parallelism(store),
+		NoLoad: func(item entry) bool {
+			_, known := below[item.cid]
+			return known || item.isEnd() || item.cid.Type() != cid.DagProtobuf
 		},
-		visit: func(item entry, n node) ([]entry, error) {
-			if item.ends() {
+		// A dag-pb node is in memory, so there is nothing to release.
+		Load: func(ctx context.Context, item entry) (node, error) { return loadNode(ctx, store, item.cid) },
+		Visit: func(item entry, n node, err error) ([]entry, error) {
+			if item.isEnd() {
 				last := open[len(open)-1]
-				open = open[:len(open)-1]
-				counts.Store(last.cid, total-last.before)
+				open, below[last.cid] = open[:len(open)-1], total-last.totalBefore
 				return nil, nil
 			}
-			count, known := within(item.cid)
+			count, known := below[item.cid]
 			switch total += 1 + count; {
 			case total > maxEntries:
 				return nil, fmt.Errorf("%s unfolds to more than %d files and folders; extract a part of it", root, maxEntries)
 			case known:
-			case n.isFolder():
-				open = append(open, openFolder{item.cid, total})
-				return append(n.steps(), entry{}), nil
-			case n.err != nil || n.blockSize > smallBlock:
-				counts.Store(item.cid, int64(0))
+			case n.isDir():
+				open = append(open, openDir{item.cid, total})
+				return append(n.entries, entry{}), nil
+			case err != nil || n.blockSize > smallBlock: // the extraction reports the error
+				below[item.cid] = 0
 			}
 			return nil, nil
 		},
-	}.run(ctx, []entry{{cid: root}})
+	}.Run(ctx, []entry{{cid: root}})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ipld/go-car/v2/storage"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 // Export writes a CARv1 of all that the roots reach, depth first and each block
@@ -25,27 +26,29 @@ func Export(ctx context.Context, store *flatfs.Store, roots []cid.Cid, w io.Writ
 	if err != nil {
 		return err
 	}
-	seen := newBlockSet()
-	err = traversal[cid.Cid, exported]{
-		workers: parallelism(store),
-		skip:    seen.has,
-		release: exported.close,
-		load: func(ctx context.Context, c cid.Cid) (block exported) {
-			if linkless(c.Type()) {
+	seen := links.NewSet()
+	err = links.Traversal[cid.Cid, exported]{
+		Workers: parallelism(store),
+		Skip:    seen.Has,
+		Load: func(ctx context.Context, c cid.Cid) (exported, error) {
+			if links.IsLeaf(c.Type()) {
 				return openExported(ctx, store, c)
 			}
-			data, err := getBlock(ctx, store, c)
-			if block.err = err; err == nil {
-				block.content = inMemory(data)
-				block.links, block.err = Links(c.Type(), data)
+			data, err := links.Get(ctx, store, c)
+			if err != nil {
+				return exported{}, err
 			}
-			return block
+			children, err := links.Decode(c.Type(), data)
+			return exported{inMemory(data), children}, err
 		},
-		visit: func(c cid.Cid, block exported) ([]cid.Cid, error) {
-			seen.add(c)
-			return block.links, out.write(c, block)
+		Visit: func(c cid.Cid, block exported, err error) ([]cid.Cid, error) {
+			if seen.Add(c); err != nil {
+				return nil, links.Wrap(c, err)
+			}
+			return block.children, out.write(c, block.content)
 		},
-	}.run(ctx, roots)
+		Release: exported.close,
+	}.Run(ctx, roots)
 	if err != nil {
 		return err
 	}
@@ -59,31 +62,33 @@ func ExportAll(ctx context.Context, store *flatfs.Store, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	blocks := traversal[cid.Cid, exported]{
-		workers: parallelism(store),
-		release: exported.close,
-		load:    func(ctx context.Context, c cid.Cid) exported { return openExported(ctx, store, c) },
-		visit: func(c cid.Cid, block exported) ([]cid.Cid, error) {
-			if errors.Is(block.err, flatfs.ErrNotFound) { // deleted since it was listed
+	blocks := links.Traversal[cid.Cid, exported]{
+		Workers: parallelism(store),
+		Load:    func(ctx context.Context, c cid.Cid) (exported, error) { return openExported(ctx, store, c) },
+		Visit: func(c cid.Cid, block exported, err error) ([]cid.Cid, error) {
+			if errors.Is(err, flatfs.ErrNotFound) { // deleted since it was listed
 				return nil, nil
+			} else if err != nil {
+				return nil, links.Wrap(c, err)
 			}
-			return nil, out.write(c, block)
+			return nil, out.write(c, block.content)
 		},
+		Release: exported.close,
 	}
-	if err := inGroups(store.All(ctx), func(group []cid.Cid) error { return blocks.run(ctx, group) }); err != nil {
+	if err := inGroups(store.All(ctx), func(group []cid.Cid) error { return blocks.Run(ctx, group) }); err != nil {
 		return err
 	}
 	return out.Flush()
 }
 
 type exported struct {
-	linked
-	content flatfs.Blob
+	content  flatfs.Blob
+	children []cid.Cid
 }
 
-func openExported(ctx context.Context, store *flatfs.Store, c cid.Cid) (block exported) {
-	block.content, block.err = openBlock(ctx, store, c)
-	return block
+func openExported(ctx context.Context, store *flatfs.Store, c cid.Cid) (exported, error) {
+	content, err := openBlock(ctx, store, c)
+	return exported{content: content}, err
 }
 
 func (e exported) close() {
@@ -109,15 +114,12 @@ func newCARWriter(w io.Writer, roots []cid.Cid) (carWriter, error) {
 	return out, err
 }
 
-func (w carWriter) write(c cid.Cid, block exported) error {
-	if block.err != nil {
-		return blockError(c, block.err)
-	}
-	if _, ok := inlined(c); ok {
+func (w carWriter) write(c cid.Cid, content flatfs.Blob) error {
+	if links.IsIdentity(c) {
 		return nil
 	}
-	length := uint64(c.ByteLen()) + uint64(block.content.Size())
-	_, _ = w.Write(append(binary.AppendUvarint(w.AvailableBuffer(), length), c.KeyString()...)) // the error is repeated
-	_, err := io.Copy(w.Writer, block.content)
+	length := uint64(c.ByteLen()) + uint64(content.Size())
+	_, _ = w.Write(append(binary.AppendUvarint(w.AvailableBuffer(), length), c.KeyString()...)) // the next write or flush returns any error
+	_, err := io.Copy(w.Writer, content)
 	return err
 }

@@ -14,22 +14,23 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/outfile"
 )
 
-// maxDepth is of folders, each of which is held open.
+// maxDepth limits how deep directories nest, since each level is held open.
 const maxDepth = 512
 
 var (
 	// ErrIncomplete ends an extraction that has left something out.
 	ErrIncomplete = errors.New("not everything was extracted")
-	// ErrUnsafeName reports an entry whose name is not that of one file in its folder.
+	// ErrUnsafeName reports an entry whose name is not that of one file in its directory.
 	ErrUnsafeName = errors.New("unsafe name")
 )
 
 // ExtractOptions configures [Extract].
 type ExtractOptions struct {
-	// Overwrite replaces files and symbolic links that are in the way, but never folders.
+	// Overwrite replaces files and symbolic links that are in the way, but never directories.
 	Overwrite bool
 	// Problem, if set, is told of each thing left out, on the caller's goroutine.
 	// The error matches [fs.ErrExist] or [ErrUnsafeName], is a [*BlockError], or
@@ -39,8 +40,8 @@ type ExtractOptions struct {
 	Progress Progress
 }
 
-// Extract writes a UnixFS file, folder or symbolic link to the path target. A
-// folder that is already there is merged with. Nothing is written outside the
+// Extract writes a UnixFS file, directory or symbolic link to the path target. A
+// directory that is already there is merged with. Nothing is written outside the
 // target, or through a symbolic link. A file gets its name only once it is whole
 // and durable, and all names are durable when Extract returns.
 //
@@ -50,12 +51,12 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 	if target == "" {
 		return errors.New("the path to extract to is empty")
 	}
-	top := loadNode(ctx, store, root)
-	defer top.close()
-	if top.err != nil {
-		return top.err
+	top, err := loadNode(ctx, store, root)
+	if err != nil {
+		return err
 	}
-	if top.isFolder() {
+	defer top.close()
+	if top.isDir() {
 		if err := checkEntryCount(ctx, store, root); err != nil {
 			return err
 		}
@@ -63,17 +64,17 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 	e := &extraction{content: newContentReader(store), ExtractOptions: opts}
 	first, err := e.start(ctx, top, target)
 	if err == nil {
-		err = traversal[entry, node]{
-			workers: parallelism(store),
-			cheap:   entry.ends,
-			load:    e.load,
-			visit:   func(item entry, n node) ([]entry, error) { return e.visit(ctx, item, n) },
-			release: node.close,
-		}.run(ctx, first)
+		err = links.Traversal[entry, node]{
+			Workers: parallelism(store),
+			NoLoad:  entry.isEnd,
+			Load:    func(ctx context.Context, item entry) (node, error) { return e.content.load(ctx, item.cid) },
+			Visit:   func(item entry, n node, err error) ([]entry, error) { return e.visit(ctx, item, n, err) },
+			Release: node.close,
+		}.Run(ctx, first)
 	}
 	// The files that are whole are kept, whatever has stopped the rest.
-	for _, folder := range e.open {
-		e.batch.AddDir(folder.files, time.Time{})
+	for _, dir := range e.open {
+		e.batch.AddDir(dir.files, time.Time{})
 	}
 	if err = cmp.Or(err, e.batch.Commit()); err == nil && e.incomplete {
 		return ErrIncomplete
@@ -81,31 +82,11 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 	return err
 }
 
-// entry is a step through a tree: a name in the innermost open folder, a
-// further shard of that folder, or, with no CID, its end.
-type entry struct {
-	cid   cid.Cid
-	name  string
-	shard bool
-}
-
-func (e entry) ends() bool { return !e.cid.Defined() }
-
-func (n node) isFolder() bool { return n.kind == kindFolder || n.kind == kindShard }
-
-func (n node) steps() []entry {
-	steps := make([]entry, len(n.entries), len(n.entries)+1)
-	for i, link := range n.entries {
-		steps[i] = entry{cid: link.Cid, name: link.Name, shard: n.kind == kindShard && link.Name == ""}
-	}
-	return steps
-}
-
 type extraction struct {
 	ExtractOptions
 	content *contentReader
-	// open is the path from the target to the folder being filled.
-	open       []*outputFolder
+	// open is the path from the target to the directory being filled.
+	open       []*outputDir
 	batch      outfile.Batch
 	incomplete bool
 }
@@ -120,23 +101,21 @@ func (e *extraction) problem(path string, err error) {
 // start makes the target, and returns the steps that fill it.
 func (e *extraction) start(ctx context.Context, top node, target string) ([]entry, error) {
 	if info, err := os.Lstat(target); err == nil && info.IsDir() {
-		if !top.isFolder() {
+		if !top.isDir() {
 			return nil, fmt.Errorf("%s is a folder; give the path of the file to create", target)
 		}
-		folder, err := openOutputFolder(target)
+		dir, err := openOutputDir(target)
 		if err != nil {
 			return nil, err
 		}
-		return e.enter(folder, top), nil
+		return e.enter(dir, top), nil
 	}
 	parentPath, name := filepath.Split(strings.TrimRight(filepath.FromSlash(target), string(os.PathSeparator)))
-	if parentPath == "" {
-		parentPath = "."
-	}
+	parentPath = cmp.Or(parentPath, ".")
 	if err := outfile.MkdirAll(parentPath); err != nil {
 		return nil, err
 	}
-	parent, err := openOutputFolder(parentPath)
+	parent, err := openOutputDir(parentPath)
 	if err != nil {
 		return nil, err
 	}
@@ -144,60 +123,49 @@ func (e *extraction) start(ctx context.Context, top node, target string) ([]entr
 	return e.create(ctx, parent, name, top)
 }
 
-func (e *extraction) enter(folder *outputFolder, n node) []entry {
-	e.open = append(e.open, folder)
-	return append(n.steps(), entry{})
+func (e *extraction) enter(dir *outputDir, n node) []entry {
+	e.open = append(e.open, dir)
+	return append(n.entries, entry{})
 }
 
-func (e *extraction) load(ctx context.Context, item entry) node {
-	if item.ends() {
-		return node{}
-	}
-	return e.content.load(ctx, item.cid)
-}
-
-func (e *extraction) visit(ctx context.Context, item entry, n node) ([]entry, error) {
+// visit handles the next entry of the innermost open directory.
+func (e *extraction) visit(ctx context.Context, item entry, n node, loadErr error) ([]entry, error) {
 	if e.batch.Full() {
 		if err := e.batch.Commit(); err != nil {
 			return nil, err
 		}
 	}
-	folder := e.open[len(e.open)-1]
+	dir := e.open[len(e.open)-1]
 	switch {
-	case item.ends():
+	case item.isEnd():
 		e.open = e.open[:len(e.open)-1]
-		e.batch.AddDir(folder.files, folder.modTime)
+		e.batch.AddDir(dir.files, dir.modTime)
 		return nil, nil
-	case n.err != nil && !unreadable(n.err):
-		return nil, n.err
-	case item.shard && n.err == nil && n.kind == kindShard:
-		return n.steps(), e.content.charge(item.cid, n, 0)
-	case item.shard:
-		if n.err == nil {
-			n.err = blockError(item.cid, fmt.Errorf("%w: its parent says that it is a shard", ErrMalformed))
-		}
-		e.problem(folder.path, fmt.Errorf("some entries are lost: %w", n.err))
+	case loadErr != nil && !unreadable(loadErr):
+		return nil, loadErr
+	case item.isShard && n.kind == kindShard:
+		return n.entries, e.content.charge(item.cid, n, 0)
+	case item.isShard:
+		cause := cmp.Or(loadErr, links.Wrap(item.cid, fmt.Errorf("%w: its parent says that it is a shard", ErrMalformed)))
+		e.problem(dir.path, fmt.Errorf("some entries are lost: %w", cause))
 		return nil, e.content.charge(item.cid, n, 0)
 	}
-	if err := folder.claim(item.name); err != nil {
-		e.problem(folder.path, err)
+	if err := dir.reserve(item.name); err != nil {
+		e.problem(dir.path, err)
 		return nil, e.content.charge(item.cid, n, 0)
 	}
-	if err := e.content.charge(item.cid, n, rereadPerEntry); err != nil {
+	if err := e.content.charge(item.cid, n, budgetPerEntry); err != nil {
 		return nil, err
 	}
-	if n.err != nil {
-		e.problem(folder.pathOf(item.name), n.err)
+	if loadErr != nil {
+		e.problem(dir.pathOf(item.name), loadErr)
 		return nil, nil //nolint:nilerr // reported, and the rest goes on
 	}
-	return e.create(ctx, folder, item.name, n)
+	return e.create(ctx, dir, item.name, n)
 }
 
-// unreadable says that the fault is in the DAG, so that the rest is worth trying.
-func unreadable(err error) bool { return IsDamage(err) || errors.Is(err, ErrNotUnixFS) }
-
 // create makes one entry. It fails only where going on would be useless.
-func (e *extraction) create(ctx context.Context, parent *outputFolder, name string, n node) ([]entry, error) {
+func (e *extraction) create(ctx context.Context, parent *outputDir, name string, n node) ([]entry, error) {
 	var refusal error
 	switch {
 	case n.kind == kindFile:
@@ -207,9 +175,9 @@ func (e *extraction) create(ctx context.Context, parent *outputFolder, name stri
 	case len(e.open) > maxDepth:
 		refusal = fmt.Errorf("it is more than %d folders deep", maxDepth)
 	default:
-		var folder *outputFolder
-		if folder, refusal = parent.folder(name, n, e.Overwrite); refusal == nil {
-			return e.enter(folder, n), nil
+		var dir *outputDir
+		if dir, refusal = parent.subdir(name, n, e.Overwrite); refusal == nil {
+			return e.enter(dir, n), nil
 		}
 	}
 	if refusal != nil {
@@ -218,11 +186,11 @@ func (e *extraction) create(ctx context.Context, parent *outputFolder, name stri
 	return nil, nil
 }
 
-func (e *extraction) createFile(ctx context.Context, parent *outputFolder, name string, n node) error {
+func (e *extraction) createFile(ctx context.Context, parent *outputDir, name string, n node) error {
 	path := parent.pathOf(name)
 	file, err := parent.file(name, n, e.Overwrite)
 	if errors.Is(err, fs.ErrExist) { // a file that is there counts as output
-		e.content.allowance += n.blockSize
+		e.content.budget += n.blockSize
 	}
 	if err != nil {
 		e.problem(path, outfile.Cause(err))

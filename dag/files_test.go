@@ -20,6 +20,7 @@ import (
 	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 func (f fixture) extract(root cid.Cid, target string, overwrite bool) (problems []error, err error) {
@@ -81,8 +82,8 @@ func TestExtractStaysInsideItsTarget(t *testing.T) {
 		f := newFixture(t)
 		outer := tree{"safe/kept": "kept", "out/folder": "-> ../safe", "out/file": "-> ../safe/kept"}.write(t)
 		evil := f.raw("evil")
-		inner := f.folder(named("kept", evil), named("new", evil))
-		root := f.folder(
+		inner := f.dir(named("kept", evil), named("new", evil))
+		root := f.dir(
 			named("..", inner), named(".", inner), named("", evil), named("../safe/new", evil), named("a\x00b", evil),
 			named(filepath.Join(outer, "absolute"), evil), named("twice", f.symlink("../safe")), named("twice", inner),
 			named("twice/new", evil), named("folder", inner), named("file", evil), named("fine", evil))
@@ -103,7 +104,7 @@ func TestExtractStaysInsideItsTarget(t *testing.T) {
 func TestExtractRecoversWhatItCan(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, f fixture) {
 		holed, lost := f.file([]byte("aabbccdd"), "size-2"), f.raw("lost")
-		root := f.folder(named("holed", holed), named("lost", lost), named("whole", cidOf(cid.Raw, multihash.IDENTITY, []byte("inline"))))
+		root := f.dir(named("holed", holed), named("lost", lost), named("whole", cidOf(cid.Raw, multihash.IDENTITY, []byte("inline"))))
 		f.lose(lost)
 		f.lose(rawCID([]byte("bb")))
 		f.corrupt(rawCID([]byte("dd")))
@@ -158,14 +159,14 @@ func TestSharingCannotMakeReadsEndless(t *testing.T) {
 	twoEmptyParts := unixfs.NewFSNode(unixfs.TFile)
 	twoEmptyParts.AddBlockSize(0)
 	twoEmptyParts.AddBlockSize(0)
-	file, folder := f.raw(""), f.folder()
+	file, dir := f.raw(""), f.dir()
 	for range 100 {
 		file = f.node(must(twoEmptyParts.GetBytes()), named("", file), named("", file))
-		folder = f.folder(named("a", folder), named("b", folder))
+		dir = f.dir(named("a", dir), named("b", dir))
 	}
 	check(Cat(t.Context(), f.Store, file, io.Discard))
 	out := filepath.Join(t.TempDir(), "out")
-	if _, err := f.extract(folder, out, false); err == nil || !strings.Contains(err.Error(), "unfolds") {
+	if _, err := f.extract(dir, out, false); err == nil || !strings.Contains(err.Error(), "unfolds") {
 		t.Errorf("extract: %v", err)
 	}
 	if _, err := os.Lstat(out); err == nil {
@@ -178,13 +179,13 @@ func TestRoots(t *testing.T) {
 		file, loose := f.file(noise(1, 1000), "size-100"), f.raw("loose")
 		document := f.list(cidOf(cid.DagCBOR, multihash.IDENTITY, cborList(f.raw("behind an identity CID"))))
 		// A file that merely looks like a node must not hide what it mentions.
-		folder := f.folder(named("lookalike", f.put(cid.Raw, cborList(file))))
+		dir := f.dir(named("lookalike", f.put(cid.Raw, cborList(file))))
 		got := map[cid.Cid]string{}
 		roots := must(Roots(t.Context(), f.Store, RootsOptions{}))
 		for _, root := range roots {
 			got[root.CID] = root.Type
 		}
-		if !maps.Equal(got, map[cid.Cid]string{file: "file", loose: "raw", document: "dag-cbor", folder: "folder"}) || roots[0].Size != 1000 {
+		if !maps.Equal(got, map[cid.Cid]string{file: "file", loose: "raw", document: "dag-cbor", dir: "folder"}) || roots[0].Size != 1000 {
 			t.Errorf("roots: %v", roots)
 		}
 	})
@@ -196,7 +197,8 @@ func FuzzBlocks(f *testing.F) {
 	f.Add([]byte(`[{"/":"bafkqaaa"}]`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = decodeNode(data)
-		if _, err := Links(Sniff(data), data); err != nil {
+		codec, _ := links.Sniff(data)
+		if _, err := links.Decode(codec, data); err != nil {
 			t.Errorf("the sniffed codec does not decode: %v", err)
 		}
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -29,8 +30,8 @@ const (
 	wholeSecondLag = 2 * time.Second
 )
 
-// maxRecentPasses bounds the search for recent blocks in a store that is never at rest.
-const maxRecentPasses = 3
+// maxRelistings ends the search for recent blocks in a store that is written to all the time.
+const maxRelistings = 3
 
 // ErrNoRoots reports an empty list of roots.
 var ErrNoRoots = errors.New("no roots were given")
@@ -76,7 +77,7 @@ type Collected struct {
 // Neither is an old block that they only link to, unless the link comes as the
 // sweep begins or runs. If one is deleted then, Collect ends with a [*BlockError].
 func Collect(ctx context.Context, store *flatfs.Store, roots []cid.Cid, opts CollectOptions) (Collected, error) {
-	c := &collector{store: store, CollectOptions: opts, deleted: newBlockSet()}
+	c := &collector{store: store, CollectOptions: opts, deleted: links.NewSet()}
 	if err := c.check(ctx, roots); err != nil {
 		return Collected{}, err
 	}
@@ -92,18 +93,27 @@ func Collect(ctx context.Context, store *flatfs.Store, roots []cid.Cid, opts Col
 	return c.result, err
 }
 
+// collector is one run of mark and sweep:
+//
+//  1. Mark what the roots reach.
+//  2. List the store, and mark what the recent blocks reach.
+//  3. Before deleting, list it again until no new recent block turns up.
+//  4. List it, and count or delete the files that are old and not marked.
+//  5. After deleting, list it once more for parents that came too late.
+//
+// A report therefore lists the store twice.
 type collector struct {
 	CollectOptions
 	store        *flatfs.Store
 	cutoff       time.Time
-	live, recent *marker
+	live, recent *marker // of what the roots reach, and of what only recent blocks reach
 
 	// missed are the blocks that were marked only after they had been deleted.
 	missed []cid.Cid
 
 	mu      sync.Mutex
 	result  Collected
-	deleted *blockSet
+	deleted *links.Set
 }
 
 func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
@@ -132,35 +142,54 @@ func (c *collector) checkOwner(ctx context.Context) error {
 }
 
 func (c *collector) mark(ctx context.Context, roots []cid.Cid) error {
-	atRisk := sync.OnceValues(func() (*digestIndex, error) {
-		return indexDigests(c.store.Files(ctx), func(file flatfs.BlockInfo) bool {
-			return !c.isRecent(file) && !c.live.keeps(file.CID)
-		})
+	// The first listing waits until it is needed, so that it can leave out what is live by then.
+	var recent []cid.Cid
+	atRisk := sync.OnceValues(func() (index *digestIndex, err error) {
+		index, recent, err = c.listUnmarked(ctx)
+		return index, err
 	})
-	// A store may hold nothing but large blobs that are all roots, and each run must not read them all.
-	c.live = &marker{store: c.store, marked: c.noteMarked, atRisk: atRisk, skipsBlobs: true, linked: newBlockSet(), examined: newBlockSet()}
-	c.recent = &marker{store: c.store, marked: c.noteMarked, atRisk: atRisk, lenient: true, linked: newBlockSet(), examined: newBlockSet()}
+	c.live, c.recent = newMarker(c.store, c.noteMarked, atRisk), newMarker(c.store, c.noteMarked, atRisk)
+	c.live.skipBlobs = true     // all the roots may be large blobs, and each run must not read them
+	c.recent.allowAbsent = true // a recent DAG may be half written
 	if err := c.markLive(ctx, roots); err != nil {
 		return err
 	}
-	// Reading recent blocks takes long, and more may have been put meanwhile.
-	for pass, again := 0, true; again && pass < maxRecentPasses; pass++ {
+	if _, err := atRisk(); err != nil {
+		return err
+	}
+	for group := range slices.Chunk(recent, groupSize) {
+		if err := c.recent.mark(ctx, slices.DeleteFunc(group, c.isCovered)); err != nil {
+			return aboutRecent(err)
+		}
+	}
+	for pass, again := 0, c.Delete; again && pass < maxRelistings; pass++ {
 		var err error
 		if again, err = c.markAllRecent(ctx); err != nil {
 			return err
 		}
 	}
-	if err := c.recent.checkDamage(); err != nil || !c.Delete {
-		return aboutRecent(err)
+	return aboutRecent(c.recent.checkDamage())
+}
+
+// listUnmarked divides the blocks that are not known to be live into old and recent ones.
+func (c *collector) listUnmarked(ctx context.Context) (old *digestIndex, recent []cid.Cid, err error) {
+	old = newDigestIndex()
+	for file, err := range c.store.Files(ctx) {
+		switch isRecent := c.isRecent(file); {
+		case err != nil:
+			return nil, nil, err
+		case isRecent && !c.isCovered(file.CID):
+			recent = append(recent, file.CID)
+		case !isRecent && !c.live.keeps(file.CID):
+			old.add(file.CID)
+		}
 	}
-	// An index that is made later would lack the deleted blocks, which a late parent may mention.
-	_, err := atRisk()
-	return err
+	return old.finish(), recent, nil
 }
 
 func (c *collector) noteMarked(block cid.Cid) {
 	c.Progress.add(1)
-	if c.result.Garbage.Blocks > 0 && c.deleted.hasHash(block) {
+	if c.result.Garbage.Blocks > 0 && c.deleted.HasHash(block) {
 		c.missed = append(c.missed, block)
 	}
 }
@@ -197,20 +226,21 @@ func (c *collector) markAllRecent(ctx context.Context) (found bool, err error) {
 func (c *collector) markRecent(ctx context.Context, files []flatfs.BlockInfo) (found bool, err error) {
 	var blocks []cid.Cid
 	for _, file := range files {
-		if !c.isRecent(file) {
-			continue
-		}
-		live := c.live.linked.has(file.CID) || isRaw(file.CID) && c.live.keeps(file.CID)
-		if !live && !c.recent.examined.has(file.CID) {
+		if c.isRecent(file) && !c.isCovered(file.CID) {
 			blocks = append(blocks, file.CID)
 		}
 	}
 	return len(blocks) > 0, aboutRecent(c.recent.mark(ctx, blocks))
 }
 
+// isCovered reports whether a listed block's links, if it has any, have been followed.
+func (c *collector) isCovered(block cid.Cid) bool {
+	return c.live.linked.Has(block) || isRaw(block) && c.live.keeps(block) || c.recent.examined.Has(block)
+}
+
 // aboutRecent says why a block that no root reaches stops the collection.
 func aboutRecent(err error) error {
-	if !IsDamage(err) {
+	if !links.IsDamage(err) {
 		return err
 	}
 	return fmt.Errorf("%w\nthe grace period keeps this block and all that it links to; wait until that ends, or repair or remove the block", err)
@@ -236,7 +266,7 @@ func (c *collector) sweepGroup(ctx context.Context, files []flatfs.BlockInfo) er
 	if _, err := c.markRecent(ctx, files); err != nil {
 		return err
 	}
-	return parallel.Apart(len(files), parallelism(c.store), func(i int) error {
+	return parallel.Each(len(files), parallelism(c.store), func(i int) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -264,7 +294,7 @@ func (c *collector) sweep(ctx context.Context, file flatfs.BlockInfo) error {
 	tally.Blocks++
 	tally.Bytes += file.Size
 	if tally == &c.result.Garbage && c.Delete {
-		c.deleted.add(file.CID)
+		c.deleted.Add(file.CID)
 	}
 	if tally == &c.result.Garbage && c.Garbage != nil {
 		return c.Garbage(file)
@@ -283,7 +313,7 @@ func (c *collector) checkLateParents(ctx context.Context) error {
 	}
 	for _, block := range c.missed {
 		if _, err := c.store.Stat(ctx, block); err != nil {
-			return fmt.Errorf("a block that was put meanwhile links to garbage that is now deleted; put its DAG again: %w", blockError(block, err))
+			return fmt.Errorf("a block that was put meanwhile links to garbage that is now deleted; put its DAG again: %w", links.Wrap(block, err))
 		}
 	}
 	return nil

@@ -21,9 +21,9 @@ func (f fixture) sweep(roots ...cid.Cid) (Collected, error) {
 func TestCollectKeepsWhatIsReachableOrRecent(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, f fixture) {
 		inPB, inJSON, inIdentity, behindRaw := f.raw("pb"), f.raw("json"), f.raw("identity"), f.raw("behind")
-		folder, twoFaced := f.folder(named("a", inPB)), f.list(behindRaw)
+		dir, twoFaced := f.dir(named("a", inPB)), f.list(behindRaw)
 		json := f.put(cid.DagJSON, fmt.Appendf(nil, `{"a":[{"/":"%s"}]}`, inJSON))
-		root := f.list(cid.NewCidV0(folder.Hash()), json, cidOf(cid.DagCBOR, multihash.IDENTITY, cborList(inIdentity)),
+		root := f.list(cid.NewCidV0(dir.Hash()), json, cidOf(cid.DagCBOR, multihash.IDENTITY, cborList(inIdentity)),
 			cid.NewCidV1(cid.Raw, twoFaced.Hash()), twoFaced, rawCID([]byte("an absent leaf hides nothing")))
 		underListed := f.raw("its root is given as `casl ls` prints it in FlatFS")
 		listed := cid.NewCidV1(cid.Raw, f.list(underListed).Hash())
@@ -73,8 +73,8 @@ func TestCollectRefuses(t *testing.T) {
 
 // wrapped reopens a store behind another back end.
 func (f fixture) wrapped(wrap func(backend.Backend) backend.Backend) fixture {
-	folder := must(flatfs.OpenFolder(f.Backend().Location(""), flatfs.Options{}))
-	store := must(flatfs.NewStore(f.t.Context(), wrap(folder), flatfs.Options{}))
+	dir := must(flatfs.OpenFolder(f.Backend().Location(""), flatfs.Options{}))
+	store := must(flatfs.NewStore(f.t.Context(), wrap(dir), flatfs.Options{}))
 	f.t.Cleanup(func() { store.Close() })
 	return fixture{store, f.t}
 }

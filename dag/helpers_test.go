@@ -14,14 +14,17 @@ import (
 	"github.com/ipfs/boxo/ipld/unixfs"
 	"github.com/ipfs/go-cid"
 	ipld "github.com/ipfs/go-ipld-format"
-	"github.com/ipld/go-ipld-prime/codec/dagcbor"
-	"github.com/ipld/go-ipld-prime/datamodel"
-	"github.com/ipld/go-ipld-prime/fluent/qp"
-	cidlink "github.com/ipld/go-ipld-prime/linking/cid"
-	"github.com/ipld/go-ipld-prime/node/basicnode"
-	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/testkit/dagtest"
+)
+
+var (
+	cidOf    = dagtest.CID
+	rawCID   = dagtest.RawCID
+	cborList = dagtest.CBORList
+	nested   = dagtest.Nested
+	promptly = dagtest.Promptly
 )
 
 func must[T any](value T, err error) T {
@@ -71,7 +74,7 @@ func (f fixture) node(data []byte, entries ...ipld.Link) cid.Cid {
 	return f.put(cid.DagProtobuf, must(node.Marshal()))
 }
 
-func (f fixture) folder(entries ...ipld.Link) cid.Cid {
+func (f fixture) dir(entries ...ipld.Link) cid.Cid {
 	return f.node(unixfs.FolderPBData(), entries...)
 }
 
@@ -105,29 +108,13 @@ func (f fixture) age() {
 
 func named(name string, c cid.Cid) ipld.Link { return ipld.Link{Name: name, Cid: c} }
 
-func cidOf(codec, hash uint64, data []byte) cid.Cid {
-	return cid.NewCidV1(codec, must(multihash.Sum(data, hash, -1)))
-}
-
-func rawCID(data []byte) cid.Cid { return cidOf(cid.Raw, multihash.SHA2_256, data) }
-
-func cborList(links ...cid.Cid) []byte {
-	var out bytes.Buffer
-	check(dagcbor.Encode(must(qp.BuildList(basicnode.Prototype.Any, -1, func(list datamodel.ListAssembler) {
-		for _, link := range links {
-			qp.ListEntry(list, qp.Link(cidlink.Link{Cid: link}))
-		}
-	})), &out))
-	return out.Bytes()
-}
-
 func noise(seed byte, size int) []byte {
 	data := make([]byte, size)
 	must(rand.NewChaCha8([32]byte{seed}).Read(data))
 	return data
 }
 
-// tree maps paths to contents. A folder's path ends in "/", and a link's content starts with "-> ".
+// tree maps paths to contents. A directory's path ends in "/", and a link's content starts with "-> ".
 type tree map[string]string
 
 func (files tree) write(t *testing.T) string {

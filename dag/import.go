@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 
 	"github.com/ipfs/go-cid"
-	"github.com/multiformats/go-multihash"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 // Imported is what a CAR held.
@@ -38,7 +38,7 @@ type Imported struct {
 // they are durable. Identity blocks are checked and not stored. If the CAR is cut
 // short or damaged it fails with a [*CARError]; the blocks before that are stored.
 func Import(ctx context.Context, store *flatfs.Store, car *CARReader) (Imported, error) {
-	im := &importer{writer: newWriter(ctx, store), seen: newBlockSet(), lists: slices.ContainsFunc(car.Roots, isIdentity)}
+	im := &importer{writer: newWriter(ctx, store), seen: links.NewSet(), mayHavePlaceholder: slices.ContainsFunc(car.Roots, links.IsIdentity)}
 	defer im.close()
 	im.group.SetLimit(hashers())
 	im.readAll(ctx, car)
@@ -53,41 +53,39 @@ func Import(ctx context.Context, store *flatfs.Store, car *CARReader) (Imported,
 	if failure := im.firstFailure.Load(); failure != nil {
 		return result, failure
 	}
-	if im.lists {
+	if im.mayHavePlaceholder {
 		if err := result.replacePlaceholders(ctx, store, im.listed); err != nil {
 			return result, err
 		}
 	}
-	err := Walk(ctx, store, result.Roots, parallelism(store), func(c cid.Cid, err error) error {
-		if err == nil && linkless(c.Type()) && !im.seen.hasHash(c) {
+	err := links.Walk(ctx, store, links.NewSet(), result.Roots, parallelism(store), func(c cid.Cid, err error) error {
+		if err == nil && links.IsLeaf(c.Type()) && !im.seen.HasHash(c) {
 			_, err = store.Size(ctx, c)
 		}
 		if errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) {
 			result.Missing++
-		} else if err != nil && !IsDamage(err) {
-			return err
 		}
-		return nil
+		return links.IgnoreDamage(err)
 	})
 	return result, err
 }
 
-// parcel is a run of blocks on its way to a goroutine that hashes them.
-type parcel struct {
+// blockBuffer holds consecutive small blocks, for one goroutine to hash and store.
+type blockBuffer struct {
 	blocks []*CARBlock
 	used   int64
 	data   [1 << 20]byte
 }
 
-var parcels = sync.Pool{New: func() any { return new(parcel) }}
+var blockBuffers = sync.Pool{New: func() any { return new(blockBuffer) }}
 
 type importer struct {
 	*writer
 	group errgroup.Group
-	seen  *blockSet
-	// listed has every block, if lists says that a root may be a placeholder.
-	lists  bool
-	listed []cid.Cid
+	seen  *links.Set
+	// listed has every block of the CAR, but only if mayHavePlaceholder.
+	mayHavePlaceholder bool
+	listed             []cid.Cid
 
 	stored, storedBytes, unverified atomic.Int64
 	firstFailure                    atomic.Pointer[CARError]
@@ -108,8 +106,8 @@ func (im *importer) fail(block *CARBlock, err error) {
 }
 
 func (im *importer) readAll(ctx context.Context, car *CARReader) {
-	p := parcels.Get().(*parcel)
-	defer func() { im.send(ctx, p) }()
+	buf := blockBuffers.Get().(*blockBuffer)
+	defer func() { im.send(ctx, buf) }()
 	for im.firstFailure.Load() == nil && ctx.Err() == nil {
 		block, err := car.Next()
 		if err == io.EOF { //nolint:errorlint // a clean end is bare
@@ -117,31 +115,31 @@ func (im *importer) readAll(ctx context.Context, car *CARReader) {
 		}
 		switch {
 		case err != nil:
-		case block.Size > int64(len(p.data)):
+		case block.Size > int64(len(buf.data)):
 			err = im.storeBlock(block, block, func(batch *flatfs.Batch) error { return batch.PutBlockReader(ctx, block.CID, block) })
 		default:
-			if p.used+block.Size > int64(len(p.data)) || len(p.blocks) == groupSize {
-				im.send(ctx, p)
-				p = parcels.Get().(*parcel)
+			if buf.used+block.Size > int64(len(buf.data)) || len(buf.blocks) == groupSize {
+				im.send(ctx, buf)
+				buf = blockBuffers.Get().(*blockBuffer)
 			}
-			if _, err = io.ReadFull(block, p.data[p.used:p.used+block.Size]); err == nil {
-				p.blocks, p.used = append(p.blocks, block), p.used+block.Size
+			if _, err = io.ReadFull(block, buf.data[buf.used:buf.used+block.Size]); err == nil {
+				buf.blocks, buf.used = append(buf.blocks, block), buf.used+block.Size
 			}
 		}
 		if err != nil {
 			im.fail(block, err)
 			return
 		}
-		if im.seen.add(block.CID) && im.lists {
+		if im.seen.Add(block.CID) && im.mayHavePlaceholder {
 			im.listed = append(im.listed, block.CID)
 		}
 	}
 }
 
-func (im *importer) send(ctx context.Context, p *parcel) {
+func (im *importer) send(ctx context.Context, buf *blockBuffer) {
 	im.group.Go(func() error {
-		rest := p.data[:]
-		for _, block := range p.blocks {
+		rest := buf.data[:]
+		for _, block := range buf.blocks {
 			data := rest[:block.Size]
 			rest = rest[block.Size:]
 			put := func(batch *flatfs.Batch) error { return batch.PutBlock(ctx, block.CID, data) }
@@ -150,16 +148,15 @@ func (im *importer) send(ctx context.Context, p *parcel) {
 				break
 			}
 		}
-		p.blocks, p.used = nil, 0
-		parcels.Put(p)
+		buf.blocks, buf.used = nil, 0
+		blockBuffers.Put(buf)
 		return nil
 	})
 }
 
-// storeBlock either reads content or runs put.
+// storeBlock runs put, except for an identity block, whose content it only verifies.
 func (im *importer) storeBlock(block *CARBlock, content io.Reader, put func(*flatfs.Batch) error) error {
-	prefix := block.CID.Prefix()
-	if prefix.MhType == multihash.IDENTITY {
+	if links.IsIdentity(block.CID) {
 		return flatfs.Verify(block.CID, content)
 	}
 	if err := im.put(block.Size, put); err != nil {

@@ -21,7 +21,7 @@ func sampleTree() tree {
 		".hidden": "h", "empty": "", "void/": "", "link": "-> ../nowhere", "sub/": "", "sub/naïve name": "n",
 		"sub/large": string(noise(1, 700_000)), "plain/": "", "sharded/": "",
 	}
-	// 1,024 names of 220 bytes and their CIDs are exactly the most that a plain folder holds.
+	// 1,024 names of 220 bytes and their CIDs are exactly the most that a plain directory holds.
 	for i := range 1024 {
 		files[fmt.Sprintf("plain/%0220d", i)] = ""
 		files[fmt.Sprintf("sharded/%0*d", 221-min(i, 1), i)] = ""
@@ -39,8 +39,8 @@ func TestTreesAgreeWithKubo(t *testing.T) {
 		if got := must(Add(ctx, f.Store, source, AddOptions{})); got != want {
 			t.Fatalf("root %s, want %s", got, want)
 		}
-		for name, kind := range map[string]kind{"plain": kindFolder, "sharded": kindShard} {
-			if n := loadNode(ctx, f.Store, must(Resolve(ctx, f.Store, want, name))); n.kind != kind {
+		for name, kind := range map[string]kind{"plain": kindDir, "sharded": kindShard} {
+			if n := must(loadNode(ctx, f.Store, must(Resolve(ctx, f.Store, want, name)))); n.kind != kind {
 				t.Errorf("%s is of kind %d, so the threshold goes untested", name, n.kind)
 			}
 		}

@@ -31,7 +31,7 @@ func inGroups[T any](listing iter.Seq2[T, error], use func([]T) error) error {
 // eachFile calls use concurrently.
 func eachFile(ctx context.Context, store *flatfs.Store, use func(flatfs.BlockInfo) error) error {
 	return inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error {
-		return parallel.Apart(len(files), parallelism(store), func(i int) error {
+		return parallel.Each(len(files), parallelism(store), func(i int) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -21,60 +22,65 @@ type marker struct {
 	marked func(cid.Cid)
 	// atRisk returns the blocks that may yet turn out to be garbage, or nil for none.
 	atRisk func() (*digestIndex, error)
-	// lenient is for DAGs that may be half written: a block may be absent.
-	lenient bool
-	// skipsBlobs leaves a large block unread unless it starts like a node.
-	skipsBlobs bool
+	// allowAbsent lets a link lead to a block that is not there.
+	allowAbsent bool
+	// skipBlobs leaves a large block unread unless it starts like a node.
+	skipBlobs bool
 
 	// linked has what follow has marked, and examined what mark has.
-	linked, examined *blockSet
+	linked, examined *links.Set
 	// damaged are the blocks named raw that do not match their hashes.
 	damaged []*BlockError
 }
 
-func (m *marker) keeps(c cid.Cid) bool { return m.linked.hasHash(c) || m.examined.hasHash(c) }
+func newMarker(store *flatfs.Store, marked func(cid.Cid), atRisk func() (*digestIndex, error)) *marker {
+	return &marker{store: store, marked: marked, atRisk: atRisk, linked: links.NewSet(), examined: links.NewSet()}
+}
+
+func (m *marker) keeps(c cid.Cid) bool { return m.linked.HasHash(c) || m.examined.HasHash(c) }
 
 // follow marks all that blocks of known codecs reach.
 func (m *marker) follow(ctx context.Context, blocks []cid.Cid) error {
-	return walk(ctx, m.store, m.linked, blocks, parallelism(m.store), func(c cid.Cid, err error) error {
+	return links.Walk(ctx, m.store, m.linked, blocks, parallelism(m.store), func(c cid.Cid, err error) error {
 		m.marked(c)
-		if m.lenient && errors.Is(err, flatfs.ErrNotFound) {
+		if m.allowAbsent && errors.Is(err, flatfs.ErrNotFound) {
 			return nil
 		}
 		return err
 	})
 }
 
-// mark marks blocks and all below them, and reuses the slice. A raw name proves
-// nothing: it is what FlatFS lists every block as, and what a put by multihash
-// gives in CASL. Nor does a link, as the block may have come after it was followed.
+// mark marks blocks and all below them, and overwrites the slice. Unlike follow, it does
+// not take a raw block for a leaf: FlatFS lists every block as raw, and so does CASL after
+// a put by multihash. It also reads blocks that follow has marked, which may have been
+// absent then. Each round examines the blocks that the round before found mentioned.
 func (m *marker) mark(ctx context.Context, blocks []cid.Cid) error {
 	for mentioned := false; len(blocks) > 0; mentioned = true {
-		blocks = slices.DeleteFunc(blocks, func(c cid.Cid) bool { return !m.examined.add(c) })
+		blocks = slices.DeleteFunc(blocks, func(c cid.Cid) bool { return !m.examined.Add(c) })
 		found := make([]examination, len(blocks))
 		err := parallel.Each(len(blocks), parallelism(m.store), func(i int) error {
 			found[i] = m.examine(ctx, blocks[i])
 			if err := found[i].err; errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) && isRaw(blocks[i]) {
 				return ctx.Err()
 			}
-			return cmp.Or(ctx.Err(), blockError(blocks[i], found[i].err))
+			return cmp.Or(ctx.Err(), links.Wrap(blocks[i], found[i].err))
 		})
 		if err != nil {
 			return err
 		}
-		var links, mentions []cid.Cid
+		var children, mentions []cid.Cid
 		for i, block := range found {
 			m.marked(blocks[i])
 			if errors.Is(block.err, flatfs.ErrCorrupt) {
-				m.damaged = append(m.damaged, &BlockError{blocks[i], block.err})
+				m.damaged = append(m.damaged, &BlockError{CID: blocks[i], Err: block.err})
 			}
 			if mentions = append(mentions, block.mentions...); !mentioned {
-				links = append(links, block.links...)
-			} else if err := m.followMentioned(ctx, blocks[i], block.links); err != nil {
+				children = append(children, block.children...)
+			} else if err := m.followMentioned(ctx, blocks[i], block.children); err != nil {
 				return err
 			}
 		}
-		if err := m.follow(ctx, links); err != nil {
+		if err := m.follow(ctx, children); err != nil {
 			return err
 		}
 		blocks = mentions
@@ -83,12 +89,12 @@ func (m *marker) mark(ctx context.Context, blocks []cid.Cid) error {
 }
 
 // followMentioned names the block in a refusal, since no link leads the user to it.
-func (m *marker) followMentioned(ctx context.Context, block cid.Cid, links []cid.Cid) error {
-	if len(links) == 0 {
+func (m *marker) followMentioned(ctx context.Context, block cid.Cid, children []cid.Cid) error {
+	if len(children) == 0 {
 		return nil
 	}
-	err := m.follow(ctx, links)
-	if IsDamage(err) {
+	err := m.follow(ctx, children)
+	if links.IsDamage(err) {
 		return fmt.Errorf("%w\nit is below a block that is kept because a raw block mentions it; if that DAG is not needed, run: casl rm %s", err, block)
 	}
 	return err
@@ -99,7 +105,7 @@ func isRaw(c cid.Cid) bool { return c.Type() == cid.Raw }
 // checkDamage fails if a damaged block may have had children. A link that calls it raw shows that it had none.
 func (m *marker) checkDamage() error {
 	for _, block := range m.damaged {
-		if !m.linked.has(block.CID) {
+		if !m.linked.Has(block.CID) {
 			return block
 		}
 	}
@@ -108,20 +114,20 @@ func (m *marker) checkDamage() error {
 
 // examination is what a block links to, or else what it mentions.
 type examination struct {
-	links, mentions []cid.Cid
-	err             error
+	children, mentions []cid.Cid
+	err                error
 }
 
 func (m *marker) examine(ctx context.Context, c cid.Cid) examination {
 	if !isRaw(c) {
-		block := readLinks(ctx, m.store, c)
-		return examination{links: block.links, err: block.err}
+		children, err := links.Read(ctx, m.store, c)
+		return examination{children: children, err: err}
 	}
 	file, err := m.store.Stat(ctx, c)
 	if err != nil {
 		return examination{err: err}
 	}
-	if file.Size > maxSniffed {
+	if file.Size > links.MaxSniffed {
 		mentions, err := m.searchLarge(ctx, file)
 		return examination{mentions: mentions, err: err}
 	}
@@ -129,8 +135,8 @@ func (m *marker) examine(ctx context.Context, c cid.Cid) examination {
 	if err != nil {
 		return examination{err: err}
 	}
-	if _, links := sniff(data); len(links) > 0 {
-		return examination{links: links}
+	if _, children := links.Sniff(data); len(children) > 0 {
+		return examination{children: children}
 	}
 	index, err := m.atRisk()
 	if index == nil {
@@ -152,8 +158,8 @@ func (m *marker) searchLarge(ctx context.Context, info flatfs.BlockInfo) ([]cid.
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	if m.skipsBlobs {
-		if node, err := startsLikeNode(file); !node {
+	if m.skipBlobs {
+		if node, err := links.StartsLikeNode(file); !node {
 			return nil, err
 		}
 		if _, err := file.Seek(0, io.SeekStart); err != nil {

@@ -19,6 +19,8 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/cidscan"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 func asRaw(c cid.Cid) cid.Cid { return cid.NewCidV1(cid.Raw, c.Hash()) }
@@ -34,13 +36,15 @@ func (f fixture) refusesToSweep(want error, roots ...cid.Cid) {
 
 // undecodableParents link to a child in ways that sniffing does not find.
 var undecodableParents = map[string]func(f fixture, child cid.Cid) cid.Cid{
-	"large dag-pb": func(f fixture, child cid.Cid) cid.Cid { return f.node(make([]byte, maxSniffed), named("a", child)) },
+	"large dag-pb": func(f fixture, child cid.Cid) cid.Cid {
+		return f.node(make([]byte, links.MaxSniffed), named("a", child))
+	},
 	"large dag-cbor": func(f fixture, child cid.Cid) cid.Cid {
-		return f.put(cid.DagCBOR, slices.Concat([]byte{0x82, 0x5a, 0, 0x80, 0, 0}, make([]byte, maxSniffed), cborList(child)))
+		return f.put(cid.DagCBOR, slices.Concat([]byte{0x82, 0x5a, 0, 0x80, 0, 0}, make([]byte, links.MaxSniffed), cborList(child)))
 	},
 	"large dag-json": func(f fixture, child cid.Cid) cid.Cid {
 		inline := cidOf(cid.DagCBOR, multihash.IDENTITY, cborList(child))
-		return f.put(cid.DagJSON, fmt.Appendf(nil, "\n[%*s{\"/\":\"%s\"}]", maxSniffed-20, "", inline))
+		return f.put(cid.DagJSON, fmt.Appendf(nil, "\n[%*s{\"/\":\"%s\"}]", links.MaxSniffed-20, "", inline))
 	},
 	"deep dag-cbor": func(f fixture, child cid.Cid) cid.Cid {
 		return f.put(cid.DagCBOR, append(bytes.Repeat([]byte{0x81}, 2000), cborList(child)...))
@@ -149,7 +153,7 @@ func (c countedFile) Read(p []byte) (int, error) {
 }
 
 func TestALargeBlobIsStreamedIfRecentAndUnreadIfARoot(t *testing.T) {
-	const size = 4 * maxSniffed
+	const size = 4 * links.MaxSniffed
 	f := newFixture(t)
 	root, garbage := f.put(cid.Raw, append([]byte("\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"), make([]byte, size)...)), f.raw("garbage")
 	f.age()
@@ -189,6 +193,22 @@ func TestAParentThatIsPutWhileCollectRuns(t *testing.T) {
 	}
 }
 
+func TestAReportListsTheStoreTwice(t *testing.T) {
+	inBothLayouts(t, func(t *testing.T, f fixture) {
+		root, child := f.raw("root"), f.raw("child")
+		f.raw("garbage")
+		f.age()
+		f.list(child)
+		listings := 0
+		store := f.watched(new(atomic.Int64), func() { listings++ }).Store
+		listings = 0
+		got := must(Collect(t.Context(), store, []cid.Cid{root}, CollectOptions{}))
+		if listings != 2 || got.Live.Blocks != 1 || got.Recent.Blocks != 2 || got.Garbage.Blocks != 1 {
+			t.Errorf("%d listings gave %+v", listings, got)
+		}
+	})
+}
+
 func TestAnUnmountedShardStopsCollect(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, f fixture) {
 		root, child := f.raw("root"), f.raw("child")
@@ -206,10 +226,11 @@ func TestAnUnmountedShardStopsCollect(t *testing.T) {
 
 func FuzzMentions(f *testing.F) {
 	f.Add([]byte("text "), uint32(0))
-	f.Add([]byte("bafkqaaa 0x"), uint32(64*maxMention-20))
+	f.Add([]byte("bafkqaaa 0x"), uint32(64*cidscan.MaxLength-20))
 	wanted := rawCID([]byte("wanted"))
-	index := must(indexDigests(func(yield func(flatfs.BlockInfo, error) bool) { yield(flatfs.BlockInfo{CID: wanted}, nil) },
-		func(flatfs.BlockInfo) bool { return true }))
+	index := newDigestIndex()
+	index.add(wanted)
+	index.finish()
 	f.Fuzz(func(t *testing.T, around []byte, padding uint32) {
 		for _, mention := range []string{string(wanted.Hash()[2:]), cid.NewCidV0(wanted.Hash()).String(), fmt.Sprintf("%#x", wanted.Bytes())} {
 			finder := newMentionFinder(t.Context(), index)

@@ -3,8 +3,6 @@ package dag
 import (
 	"context"
 	"encoding/binary"
-	"encoding/hex"
-	"iter"
 	"maps"
 	"math/bits"
 	"slices"
@@ -12,29 +10,26 @@ import (
 	"github.com/ipfs/go-cid"
 	"github.com/multiformats/go-multihash"
 
-	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/cidscan"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 // A block that is named raw may be a node of any format, and of any size. Whatever
 // the format, a link has to spell out the digest of its child. So where a block
 // cannot be decoded, it is searched for the digests of the blocks that are at risk.
 
-const (
-	// minDigest is the shortest digest that can be told from chance.
-	minDigest = 8
-	// maxMention is the longest digest, or CID as text, that is sure to be found.
-	maxMention = 4096
-	// minText is shorter than any CID or hexadecimal digest in use.
-	minText = 32
-)
+// minDigest is the shortest digest that can be told from chance.
+const minDigest = 8
 
-// digestIndex is a set of blocks that can be asked at every offset of a stream.
+// digestIndex is a set of blocks that is cheap enough to ask at every offset of a stream.
 type digestIndex struct {
-	blocks *blockSet
-	// forms are the ways in which the blocks' multihashes are built.
-	forms []digestForm
-	// filter has two bits set for the start of each digest, and turns most offsets away.
+	blocks *links.Set
+	// starts has the first 8 bytes of each digest, until finish makes the filter from them.
+	starts []uint64
+	// filter is a Bloom filter that rules out most offsets.
 	filter []uint64
+	// forms are the kinds of multihash among the blocks.
+	forms map[digestForm]bool
 }
 
 type digestForm struct {
@@ -42,33 +37,33 @@ type digestForm struct {
 	length int
 }
 
-// indexDigests returns nil if the listing has no block that pick accepts.
-func indexDigests(files iter.Seq2[flatfs.BlockInfo, error], pick func(flatfs.BlockInfo) bool) (*digestIndex, error) {
-	index, forms := &digestIndex{blocks: newBlockSet()}, map[digestForm]bool{}
-	var starts []uint64
-	for file, err := range files {
-		if err != nil {
-			return nil, err
-		}
-		hash := file.CID.Hash()
-		decoded, err := multihash.Decode(hash)
-		if err != nil || decoded.Code == multihash.IDENTITY || decoded.Length < minDigest || !pick(file) {
-			continue
-		}
-		index.blocks.add(cid.NewCidV1(cid.Raw, hash))
-		forms[digestForm{string(hash[:len(hash)-decoded.Length]), decoded.Length}] = true
-		starts = append(starts, binary.LittleEndian.Uint64(decoded.Digest))
+func newDigestIndex() *digestIndex {
+	return &digestIndex{blocks: links.NewSet(), forms: map[digestForm]bool{}}
+}
+
+func (x *digestIndex) add(c cid.Cid) {
+	hash := c.Hash()
+	decoded, err := multihash.Decode(hash)
+	if err != nil || decoded.Code == multihash.IDENTITY || decoded.Length < minDigest {
+		return
 	}
-	if len(starts) == 0 {
-		return nil, nil
+	x.blocks.Add(cid.NewCidV1(cid.Raw, hash))
+	x.starts = append(x.starts, binary.LittleEndian.Uint64(decoded.Digest))
+	x.forms[digestForm{string(hash[:len(hash)-decoded.Length]), decoded.Length}] = true
+}
+
+// finish returns the index, ready for a [mentionFinder], or nil if it is empty.
+func (x *digestIndex) finish() *digestIndex {
+	if len(x.starts) == 0 {
+		return nil
 	}
-	index.forms = slices.Collect(maps.Keys(forms))
-	index.filter = make([]uint64, max(len(starts), 1024))
-	for _, start := range starts {
-		word, mask := index.filterBits(start)
+	x.filter = make([]uint64, max(len(x.starts), 1024))
+	for _, start := range x.starts {
+		word, mask := x.filterBits(start)
 		*word |= mask
 	}
-	return index, nil
+	x.starts = nil
+	return x
 }
 
 func (x *digestIndex) filterBits(start uint64) (word *uint64, mask uint64) {
@@ -92,9 +87,9 @@ func newMentionFinder(ctx context.Context, index *digestIndex) *mentionFinder {
 }
 
 func (m *mentionFinder) Write(p []byte) (int, error) {
-	if m.pending = append(m.pending, p...); len(m.pending) >= 64*maxMention {
+	if m.pending = append(m.pending, p...); len(m.pending) >= 64*cidscan.MaxLength {
 		m.search(m.pending)
-		m.pending = slices.Delete(m.pending, 0, len(m.pending)-maxMention-1)
+		m.pending = slices.Delete(m.pending, 0, len(m.pending)-cidscan.MaxLength-1)
 	}
 	return len(p), m.ctx.Err()
 }
@@ -111,43 +106,18 @@ func (m *mentionFinder) search(data []byte) {
 			m.lookUp(rest)
 		}
 	}
-	// Any word that is long enough covers one of these offsets.
-	for at := minText - 1; at < len(data); at += minText {
-		start, end := at, at
-		for end < len(data) && isAlphanumeric(data[end]) {
-			end++
-		}
-		for end > at && start > 0 && isAlphanumeric(data[start-1]) {
-			start--
-		}
-		if length := end - start; length >= minText && length <= maxMention {
-			m.searchWord(string(data[start:end]))
-		}
-		at = end
+	for decoded := range cidscan.DecodeWords(data) {
+		m.search(decoded) // all of it, since an identity CID may have others in it
 	}
 }
 
 func (m *mentionFinder) lookUp(data []byte) {
-	for _, form := range m.index.forms {
+	for form := range m.index.forms {
 		if len(data) < form.length {
 			continue
 		}
-		if c := cid.NewCidV1(cid.Raw, append([]byte(form.header), data[:form.length]...)); m.index.blocks.hasHash(c) {
+		if c := cid.NewCidV1(cid.Raw, append([]byte(form.header), data[:form.length]...)); m.index.blocks.HasHash(c) {
 			m.found[c] = true
 		}
 	}
 }
-
-// searchWord searches the whole of a CID, as an identity CID may have others in it.
-func (m *mentionFinder) searchWord(word string) {
-	if len(word) > 2 && word[:2] == "0x" {
-		word = word[2:]
-	}
-	if c, err := cid.Decode(word); err == nil {
-		m.search(c.Bytes())
-	} else if digest, err := hex.DecodeString(word); err == nil {
-		m.search(digest)
-	}
-}
-
-func isAlphanumeric(b byte) bool { return b-'0' < 10 || (b|0x20)-'a' < 26 }

@@ -18,37 +18,35 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/display"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
-// ErrNotUnixFS reports a block that is no file, folder or symbolic link.
+// ErrNotUnixFS reports a block that is no file, directory or symbolic link.
 var ErrNotUnixFS = errors.New("not a UnixFS file or folder")
 
 type kind uint8
 
 const (
 	kindFile kind = iota
-	kindFolder
-	kindShard // a sharded folder, or a part of one
+	kindDir
+	kindShard // a sharded directory, or a part of one
 	kindSymlink
 )
 
-// node is a UnixFS block, or the reason that there is none.
+// node is a decoded UnixFS block.
 type node struct {
-	err  error
 	kind kind
 	// content is what a file has before its parts, or a link's target.
 	content flatfs.Blob
 	// size counts content and all parts.
 	size  int64
 	parts []part
-	// entries are a folder's. A shard's own shards are among them, with no name.
-	entries []*ipld.Link
+	// entries are those of a directory or a shard.
+	entries []entry
 	mode    fs.FileMode
 	modTime time.Time
-	// blockSize is how much was read for it.
+	// blockSize is the size of the encoded block.
 	blockSize int64
-	// gap is why none of a file's bytes can be read, where that is known.
-	gap error
 }
 
 // part is a stretch of a file.
@@ -56,6 +54,23 @@ type part struct {
 	cid  cid.Cid
 	size int64
 }
+
+// entry is a link in a directory. The zero entry marks a directory's end in a traversal.
+type entry struct {
+	cid  cid.Cid
+	name string
+	// size is what the directory says that the entry's blocks take.
+	size uint64
+	// isShard says that the link has no name, and leads to more entries of the same directory.
+	isShard bool
+}
+
+func (e entry) isEnd() bool { return !e.cid.Defined() }
+
+func (n node) isDir() bool { return n.kind == kindDir || n.kind == kindShard }
+
+// unreadable reports whether the fault is in the DAG, so that the rest of it is worth trying.
+func unreadable(err error) bool { return links.IsDamage(err) || errors.Is(err, ErrNotUnixFS) }
 
 func (n node) close() {
 	if n.content != nil {
@@ -70,22 +85,14 @@ func (memoryBlob) Close() error { return nil }
 func inMemory(data []byte) flatfs.Blob { return memoryBlob{bytes.NewReader(data)} }
 
 func openBlock(ctx context.Context, store *flatfs.Store, c cid.Cid) (flatfs.Blob, error) {
-	if data, ok := inlined(c); ok {
+	if data, ok := links.Inlined(c); ok {
 		return inMemory(data), nil
 	}
 	return store.Open(ctx, c)
 }
 
-func getBlock(ctx context.Context, blocks Getter, c cid.Cid) ([]byte, error) {
-	if data, ok := inlined(c); ok {
-		return data, checkNesting(c.Type(), data)
-	}
-	return blocks.Get(ctx, c)
-}
-
-// loadNode's errors are a [*BlockError]. The caller closes the node.
-func loadNode(ctx context.Context, store *flatfs.Store, c cid.Cid) (n node) {
-	var err error
+// loadNode fails with a [*BlockError]. The caller closes the node.
+func loadNode(ctx context.Context, store *flatfs.Store, c cid.Cid) (n node, err error) {
 	switch c.Type() {
 	case cid.Raw:
 		if n.content, err = openBlock(ctx, store, c); err == nil {
@@ -93,22 +100,16 @@ func loadNode(ctx context.Context, store *flatfs.Store, c cid.Cid) (n node) {
 		}
 	case cid.DagProtobuf:
 		var data []byte
-		if data, err = getBlock(ctx, store, c); err == nil {
+		if data, err = links.Get(ctx, store, c); err == nil {
 			n, err = decodeNode(data)
-			n.blockSize = int64(len(data))
 		}
 	default:
 		err = fmt.Errorf("%w: its codec is %s", ErrNotUnixFS, display.Codec(c.Type()))
 	}
 	if err != nil {
-		return node{err: blockError(c, err)}
+		return node{}, links.Wrap(c, err)
 	}
-	return n
-}
-
-func isUnixFS(data []byte) bool {
-	_, err := decodeNode(data)
-	return err == nil
+	return n, nil
 }
 
 func decodeNode(data []byte) (n node, err error) {
@@ -121,13 +122,14 @@ func decodeNode(data []byte) (n node, err error) {
 		return n, fmt.Errorf("%w: it is dag-pb with other data", ErrNotUnixFS)
 	}
 	n = node{mode: inner.Mode().Perm(), modTime: inner.ModTime(), content: inMemory(inner.Data()), size: int64(len(inner.Data()))}
+	n.blockSize = int64(len(data))
 	switch inner.Type() {
 	case unixfs.TFile, unixfs.TRaw:
 		err = n.setParts(outer.Links(), inner.BlockSizes())
 	case unixfs.TDirectory:
-		n.kind, n.entries = kindFolder, outer.Links()
+		err = n.setEntries(kindDir, outer.Links(), 0)
 	case unixfs.THAMTShard:
-		err = n.setShard(outer.Links(), inner.Fanout())
+		err = n.setEntries(kindShard, outer.Links(), len(strconv.FormatUint(inner.Fanout()-1, 16)))
 	case unixfs.TSymlink:
 		n.kind = kindSymlink
 	default:
@@ -136,11 +138,11 @@ func decodeNode(data []byte) (n node, err error) {
 	return n, err
 }
 
-func (n *node) setParts(links []*ipld.Link, sizes []uint64) error {
-	if len(links) != len(sizes) {
-		return fmt.Errorf("%w: a file has %d links and %d sizes", ErrMalformed, len(links), len(sizes))
+func (n *node) setParts(children []*ipld.Link, sizes []uint64) error {
+	if len(children) != len(sizes) {
+		return fmt.Errorf("%w: a file has %d links and %d sizes", ErrMalformed, len(children), len(sizes))
 	}
-	for i, link := range links {
+	for i, link := range children {
 		if sizes[i] > uint64(math.MaxInt64-n.size) {
 			return fmt.Errorf("%w: a file is larger than 8 EiB", ErrMalformed)
 		}
@@ -150,15 +152,14 @@ func (n *node) setParts(links []*ipld.Link, sizes []uint64) error {
 	return nil
 }
 
-// setShard takes each link's bucket number off its name.
-func (n *node) setShard(links []*ipld.Link, fanout uint64) error {
-	n.kind, n.entries = kindShard, links
-	digits := len(strconv.FormatUint(fanout-1, 16))
-	for _, link := range links {
+// setEntries cuts the digits of a shard's bucket number from the start of each name.
+func (n *node) setEntries(k kind, children []*ipld.Link, digits int) error {
+	n.kind, n.entries = k, make([]entry, len(children), len(children)+1) // with room for an end mark
+	for i, link := range children {
 		if len(link.Name) < digits {
 			return fmt.Errorf("%w: the name %q in a shard has no bucket number", ErrMalformed, link.Name)
 		}
-		link.Name = link.Name[digits:]
+		n.entries[i] = entry{link.Cid, link.Name[digits:], link.Size, k == kindShard && len(link.Name) == digits}
 	}
 	return nil
 }

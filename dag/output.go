@@ -17,13 +17,13 @@ import (
 const partialSuffix = ".partial"
 
 var (
-	errFolderInTheWay = errors.New("a folder is in the way")
-	errFileInTheWay   = errors.New("a file is in the way of a folder")
+	errDirInTheWay  = errors.New("a folder is in the way")
+	errFileInTheWay = errors.New("a file is in the way of a folder")
 )
 
-// outputFolder is a folder being extracted. All calls name one entry of it and
+// outputDir is a directory being extracted. All calls name one entry of it and
 // follow no link, and os.Root would hold them inside it even if they did.
-type outputFolder struct {
+type outputDir struct {
 	root    *os.Root
 	files   *outfile.Dir // which closes root
 	path    string       // for messages
@@ -31,92 +31,84 @@ type outputFolder struct {
 	names   map[string]bool
 }
 
-func openOutputFolder(path string) (*outputFolder, error) {
+func openOutputDir(path string) (*outputDir, error) {
 	root, err := os.OpenRoot(path)
 	if err != nil {
 		return nil, err
 	}
-	return &outputFolder{root: root, files: outfile.NewDir(root, nil), path: path, names: map[string]bool{}}, nil
+	return &outputDir{root: root, files: outfile.NewDir(root, nil), path: path, names: map[string]bool{}}, nil
 }
 
-func (f *outputFolder) pathOf(name string) string { return filepath.Join(f.path, name) }
+func (d *outputDir) pathOf(name string) string { return filepath.Join(d.path, name) }
 
-// claim checks a name from the DAG.
-func (f *outputFolder) claim(name string) error {
+// reserve fails if a name from the DAG is unsafe, or was reserved before.
+func (d *outputDir) reserve(name string) error {
 	if name == "." || !filepath.IsLocal(name) || strings.ContainsAny(name, "/\x00"+string(os.PathSeparator)) {
 		return fmt.Errorf("%w: %.300q", ErrUnsafeName, name)
 	}
-	if f.names[name] {
+	if d.names[name] {
 		return fmt.Errorf("%w: %.300q comes twice", ErrUnsafeName, name)
 	}
-	f.names[name] = true
+	d.names[name] = true
 	return nil
 }
 
-func (f *outputFolder) isLink(name string) bool {
-	info, err := f.root.Lstat(name)
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
-}
-
-func (f *outputFolder) isFolder(name string) bool {
-	info, err := f.root.Lstat(name)
-	return err == nil && info.IsDir()
-}
-
-func (f *outputFolder) folder(name string, n node, overwrite bool) (*outputFolder, error) {
-	mode := cmp.Or(n.mode, 0o777) | 0o700 // we have yet to fill it
-	err := f.root.Mkdir(name, mode)
-	switch {
-	case !errors.Is(err, fs.ErrExist):
-	case f.isFolder(name):
-		err = nil
-	case !f.isLink(name): // the folder may turn out to hold nothing that can be recovered
-		err = errFileInTheWay
-	case overwrite:
-		if err = f.root.Remove(name); err == nil {
-			err = f.root.Mkdir(name, mode)
+// subdir creates a directory, or opens the one that is there.
+func (d *outputDir) subdir(name string, n node, overwrite bool) (*outputDir, error) {
+	mode := cmp.Or(n.mode, 0o777) | 0o700 // the owner must be able to fill it
+	err := d.root.Mkdir(name, mode)
+	if errors.Is(err, fs.ErrExist) {
+		switch info, statErr := d.root.Lstat(name); {
+		case statErr != nil || info.IsDir():
+			err = statErr
+		case info.Mode()&fs.ModeSymlink == 0: // it is kept, since the directory may turn out to hold nothing readable
+			err = errFileInTheWay
+		case overwrite:
+			if err = d.root.Remove(name); err == nil {
+				err = d.root.Mkdir(name, mode)
+			}
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	root, err := f.root.OpenRoot(name)
+	root, err := d.root.OpenRoot(name)
 	if err != nil {
 		return nil, err
 	}
-	return &outputFolder{root: root, files: outfile.NewDir(root, f.files), path: f.pathOf(name), modTime: n.modTime, names: map[string]bool{}}, nil
+	return &outputDir{root: root, files: outfile.NewDir(root, d.files), path: d.pathOf(name), modTime: n.modTime, names: map[string]bool{}}, nil
 }
 
 // checkFree says why a file or link cannot have the name.
-func (f *outputFolder) checkFree(name string, overwrite bool) error {
-	switch info, err := f.root.Lstat(name); {
+func (d *outputDir) checkFree(name string, overwrite bool) error {
+	switch info, err := d.root.Lstat(name); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
 	case info.IsDir():
-		return errFolderInTheWay
+		return errDirInTheWay
 	case !overwrite:
 		return fs.ErrExist
 	}
 	return nil
 }
 
-// symlink keeps what is there until its successor is made.
-func (f *outputFolder) symlink(name, target string, overwrite bool) error {
-	if err := f.root.Symlink(target, name); !errors.Is(err, fs.ErrExist) {
+// symlink replaces what is there only once the new link exists.
+func (d *outputDir) symlink(name, target string, overwrite bool) error {
+	if err := d.root.Symlink(target, name); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	temp := outfile.TempName()
-	err := f.checkFree(name, overwrite)
+	err := d.checkFree(name, overwrite)
 	if err == nil {
-		err = f.root.Symlink(target, temp)
+		err = d.root.Symlink(target, temp)
 	}
 	if err != nil {
 		return err
 	}
-	if err = f.root.Rename(temp, name); err != nil {
-		_ = f.root.Remove(temp)
+	if err = d.root.Rename(temp, name); err != nil {
+		_ = d.root.Remove(temp)
 	}
 	return err
 }
@@ -130,11 +122,11 @@ type outputFile struct {
 	hasGaps         bool
 }
 
-func (f *outputFolder) file(name string, n node, overwrite bool) (*outfile.File, error) {
-	if err := f.checkFree(name, overwrite); err != nil {
+func (d *outputDir) file(name string, n node, overwrite bool) (*outfile.File, error) {
+	if err := d.checkFree(name, overwrite); err != nil {
 		return nil, err
 	}
-	return f.files.Create(cmp.Or(n.mode, 0o666))
+	return d.files.Create(cmp.Or(n.mode, 0o666))
 }
 
 func (f *outputFile) Write(data []byte) (int, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/display"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -23,7 +24,7 @@ type Root struct {
 	// Type is "file", "folder" or "symlink" for UnixFS, "damaged", or else the
 	// name of the codec. A file of one chunk is "raw".
 	Type string
-	// Size is a file's length, the bytes that a folder says its tree takes, or
+	// Size is a file's length, the bytes that a directory says its tree takes, or
 	// else the size of the block.
 	Size int64
 }
@@ -38,7 +39,7 @@ type RootsOptions struct {
 }
 
 // Roots reads the whole store and lists the blocks that nothing links to, the
-// largest first. Where a block's name has no codec, [Sniff] finds it.
+// largest first. Where a block's name has no codec, it is guessed from the bytes.
 func Roots(ctx context.Context, store *flatfs.Store, opts RootsOptions) ([]Root, error) {
 	linkedTo, err := findLinked(ctx, store, opts)
 	if err != nil {
@@ -47,7 +48,7 @@ func Roots(ctx context.Context, store *flatfs.Store, opts RootsOptions) ([]Root,
 	var mu sync.Mutex
 	byHash := map[string]Root{}
 	err = eachFile(ctx, store, func(file flatfs.BlockInfo) error {
-		if linkedTo.hasHash(file.CID) {
+		if linkedTo.HasHash(file.CID) {
 			return nil
 		}
 		root, err := describe(ctx, store, file)
@@ -57,7 +58,7 @@ func Roots(ctx context.Context, store *flatfs.Store, opts RootsOptions) ([]Root,
 		mu.Lock()
 		defer mu.Unlock()
 		if hash := string(file.CID.Hash()); !byHash[hash].CID.Defined() || root.CID.Type() > byHash[hash].CID.Type() {
-			byHash[hash] = root // of two names, raw is the less telling
+			byHash[hash] = root // a name with a real codec wins over a raw one
 		}
 		return err
 	})
@@ -70,27 +71,30 @@ func Roots(ctx context.Context, store *flatfs.Store, opts RootsOptions) ([]Root,
 }
 
 // findLinked collects every CID that a block of the store links to.
-func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*blockSet, error) {
+func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*links.Set, error) {
 	var (
 		mu       sync.Mutex
-		linkedTo = newBlockSet()
-		// The blocks that have links, by whether their names said so.
+		linkedTo = links.NewSet()
+		// The blocks that have links, by whether their codecs are from their names.
 		named, guessed []cid.Cid
 	)
 	err := eachFile(ctx, store, func(file flatfs.BlockInfo) error {
-		c, block := identify(ctx, store, file)
+		c, children, readErr := identify(ctx, store, file)
 		opts.Progress.add(1)
+		children, err := links.WithInlined(ctx, children)
+		if err = cmp.Or(readErr, err); links.IgnoreDamage(err) != nil {
+			return err
+		}
 		mu.Lock()
 		defer mu.Unlock()
-		if err := cmp.Or(block.err, linkedTo.addLinks(ctx, store, block.links)); err != nil && !IsDamage(err) {
-			return err
-		} else if err != nil && opts.Problem != nil && !errors.Is(err, flatfs.ErrNotFound) {
-			opts.Problem(blockError(c, err))
+		if err != nil && opts.Problem != nil && !errors.Is(err, flatfs.ErrNotFound) {
+			opts.Problem(links.Wrap(c, err))
 		}
+		linkedTo.AddAll(children)
 		switch {
-		case len(block.links) > 0 && c == file.CID:
+		case len(children) > 0 && c == file.CID:
 			named = append(named, c)
-		case len(block.links) > 0:
+		case len(children) > 0:
 			guessed = append(guessed, c)
 		}
 		return nil
@@ -98,62 +102,70 @@ func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*b
 	if err != nil {
 		return nil, err
 	}
-	// A chunk of a file may look like a node. What it mentions must not be hidden.
-	suspects := len(guessed)
-	guessed = slices.DeleteFunc(guessed, func(c cid.Cid) bool { return linkedTo.hasHash(c) && !linkedTo.has(c) })
-	if len(guessed) == suspects {
+	// A chunk of a file may look like a node. If a link gives a block another codec than
+	// was guessed, the guess was wrong, and its supposed children may be roots after all.
+	guesses := len(guessed)
+	guessed = slices.DeleteFunc(guessed, func(c cid.Cid) bool { return linkedTo.HasHash(c) && !linkedTo.Has(c) })
+	if len(guessed) == guesses {
 		return linkedTo, nil
 	}
-	parents := slices.Concat(named, guessed)
-	linkedTo = newBlockSet()
-	return linkedTo, parallel.Each(len(parents), parallelism(store), func(i int) error {
-		block := readLinks(ctx, store, parents[i])
+	return childrenOf(ctx, store, slices.Concat(named, guessed))
+}
+
+// childrenOf collects what the parents link to, and passes over damaged blocks.
+func childrenOf(ctx context.Context, store *flatfs.Store, parents []cid.Cid) (*links.Set, error) {
+	var mu sync.Mutex
+	all := links.NewSet()
+	return all, parallel.Each(len(parents), parallelism(store), func(i int) error {
+		children, readErr := links.Read(ctx, store, parents[i])
+		children, err := links.WithInlined(ctx, children)
 		mu.Lock()
 		defer mu.Unlock()
-		return cmp.Or(ctx.Err(), ignoreDamage(parents[i], cmp.Or(block.err, linkedTo.addLinks(ctx, store, block.links))))
+		all.AddAll(children)
+		return cmp.Or(links.IgnoreDamage(readErr), links.IgnoreDamage(err))
 	})
 }
 
-// addLinks adds links, and those that are written inside identity CIDs. It goes on
-// past an identity CID that it cannot read, and returns the first such error.
-func (s *blockSet) addLinks(ctx context.Context, blocks Getter, links []cid.Cid) (damage error) {
-	for len(links) > 0 {
-		var inner []cid.Cid
-		for _, c := range links {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if s.add(c) && isIdentity(c) {
-				block := readLinks(ctx, blocks, c)
-				inner, damage = append(inner, block.links...), cmp.Or(damage, block.err)
-			}
-		}
-		links = inner
+// identify returns the likely CID of a listed block, and its links. A raw name does
+// not show the codec in either layout, since it is what a put by multihash gives.
+func identify(ctx context.Context, store *flatfs.Store, file flatfs.BlockInfo) (c cid.Cid, children []cid.Cid, err error) {
+	if !isRaw(file.CID) || file.Size > links.MaxSniffed {
+		children, err = links.Read(ctx, store, file.CID)
+		return file.CID, children, err
 	}
-	return damage
+	data, err := store.Get(ctx, file.CID)
+	if err != nil {
+		return file.CID, nil, err
+	}
+	codec, children := links.Sniff(data)
+	if codec == cid.DagProtobuf && len(children) == 0 {
+		if _, err := decodeNode(data); err != nil { // a few bytes of text can be valid dag-pb
+			codec = cid.Raw
+		}
+	}
+	return cid.NewCidV1(codec, file.CID.Hash()), children, nil
 }
 
 func describe(ctx context.Context, store *flatfs.Store, file flatfs.BlockInfo) (Root, error) {
-	c, block := identify(ctx, store, file)
+	c, _, err := identify(ctx, store, file)
 	root := Root{CID: c, Type: display.Codec(c.Type()), Size: file.Size}
 	switch {
-	case errors.Is(block.err, flatfs.ErrCorrupt) || errors.Is(block.err, ErrMalformed):
+	case errors.Is(err, flatfs.ErrCorrupt) || errors.Is(err, ErrMalformed):
 		root.Type = "damaged"
 		return root, nil
-	case errors.Is(block.err, ErrUnknownCodec):
+	case errors.Is(err, ErrUnknownCodec):
 		return root, nil
-	case block.err != nil || c.Type() != cid.DagProtobuf:
-		return root, block.err
+	case err != nil || c.Type() != cid.DagProtobuf:
+		return root, err
 	}
-	switch n := loadNode(ctx, store, c); {
-	case n.err != nil && !unreadable(n.err):
-		return root, n.err
-	case n.err != nil:
-		return root, nil //nolint:nilerr // dag-pb that is not UnixFS
-	case n.isFolder():
+	switch n, err := loadNode(ctx, store, c); {
+	case unreadable(err): // dag-pb that is not UnixFS
+	case err != nil:
+		return root, err
+	case n.isDir():
 		root.Type = "folder"
 		for _, entry := range n.entries {
-			root.Size += int64(min(entry.Size, uint64(math.MaxInt64-root.Size)))
+			root.Size += int64(min(entry.size, uint64(math.MaxInt64-root.Size)))
 		}
 	case n.kind == kindSymlink:
 		root.Type = "symlink"

@@ -13,11 +13,11 @@ func replaceFile(file string, content []byte) error {
 	if err := writeBeside(file, content, func(temp string) error { return os.Rename(temp, file) }); err != nil {
 		return err
 	}
-	folder, err := sys.Open(filepath.Dir(file))
+	dir, err := sys.Open(filepath.Dir(file))
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.SyncDir("."), folder.SyncDrive(), folder.Close())
+	return errors.Join(dir.SyncDir("."), dir.SyncDrive(), dir.Close())
 }
 
 // writeBeside makes a flushed stand-in for a file. Its name is fixed, so that a

@@ -39,9 +39,9 @@ var errOtherDatastore = errors.New("not flatfs or casl")
 
 // Repo is a Kubo repo.
 type Repo struct {
-	// Root is the folder that IPFS_PATH names.
+	// Root is the directory that IPFS_PATH names.
 	Root string
-	// Blocks is the folder of its block store, or its s3:// URL.
+	// Blocks is the directory of its block store, or its s3:// URL.
 	Blocks string
 	// Layout is what datastore_spec says of the store, or zero if that makes no sense.
 	Layout flatfs.Layout
@@ -62,7 +62,7 @@ func Find(dir string) (*Repo, error) {
 	}
 	for _, start := range []string{dir, resolved} {
 		for child, parent := start, filepath.Dir(start); parent != child; child, parent = parent, filepath.Dir(parent) {
-			// A folder further up that we cannot make sense of is not this store's repo.
+			// A directory further up that we cannot make sense of is not this store's repo.
 			if repo, _ := read(parent); repo != nil && SameStore(repo.Blocks, dir) {
 				return repo, nil
 			}
@@ -90,7 +90,7 @@ func usualRoots() (roots []string) {
 	return roots
 }
 
-// isDamagedRepo says that a folder has a repo's files, but no usable datastore_spec.
+// isDamagedRepo says that a directory has a repo's files, but no usable datastore_spec.
 func isDamagedRepo(root string) bool {
 	has := func(name string) bool {
 		_, err := os.Stat(filepath.Join(root, name))
@@ -142,8 +142,8 @@ func (s spec) layout() flatfs.Layout {
 	return layout
 }
 
-// InBucket tells a store on S3 from a folder. It also takes "s3:bucket" and
-// "s3:/bucket", which must not become local folders.
+// InBucket tells a store on S3 from a directory. It also takes "s3:bucket" and
+// "s3:/bucket", which must not become local directories.
 func InBucket(store string) bool {
 	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(store)), "s3:")
 }

@@ -18,11 +18,11 @@ import (
 
 // Location is where a store is.
 type Location struct {
-	// Blocks is the root of the store itself: a folder, or s3://bucket/prefix.
+	// Blocks is the root of the store itself: a directory, or s3://bucket/prefix.
 	Blocks string
 	// Repo is the Kubo repo that the store belongs to, or nil.
 	Repo *kuborepo.Repo
-	// InBucket says that Blocks is no folder.
+	// InBucket says that Blocks is no directory.
 	InBucket bool
 
 	// otherRepo has claimed the store that Repo uses too, as a copy of a repo with linked blocks does.
@@ -31,7 +31,7 @@ type Location struct {
 	unknownRepo error
 }
 
-// Parse takes a store's folder, a Kubo repo or s3://bucket/prefix. None needs to exist.
+// Parse takes a store's directory, a Kubo repo or s3://bucket/prefix. None needs to exist.
 func Parse(text string) (Location, error) {
 	if text == "" {
 		return Location{}, errors.New("the store's location is empty")
@@ -81,7 +81,7 @@ func (l Location) Backend(ctx context.Context, opts flatfs.Options) (backend.Bac
 	return b, l.explain(err)
 }
 
-// bucket treats an empty prefix as a missing folder.
+// bucket treats an empty prefix as a missing directory.
 func (l Location) bucket(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
 	b, err := s3.Open(ctx, l.Blocks, s3.Config{ReadOnly: opts.ReadOnly, MustExist: !opts.Create || opts.ReadOnly})
 	if errors.Is(err, fs.ErrNotExist) {
@@ -95,7 +95,7 @@ func (l Location) bucket(ctx context.Context, opts flatfs.Options) (backend.Back
 // Open opens the store.
 func (l Location) Open(ctx context.Context, opts flatfs.Options) (*flatfs.Store, error) {
 	if opts.Layout.Format != "" {
-		if _, err := opts.Layout.Normalize(); err != nil { // before a folder is made for it
+		if _, err := opts.Layout.Normalize(); err != nil { // before a directory is made for it
 			return nil, err
 		}
 	}

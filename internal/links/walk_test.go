@@ -1,4 +1,4 @@
-package dag
+package links
 
 import (
 	"context"
@@ -32,7 +32,7 @@ func (m memoryBlocks) list(links ...cid.Cid) cid.Cid {
 }
 
 func (m memoryBlocks) walk(root cid.Cid, workers int) (order []cid.Cid) {
-	check(Walk(context.Background(), m, []cid.Cid{root}, workers, func(c cid.Cid, err error) error {
+	check(Walk(context.Background(), m, NewSet(), []cid.Cid{root}, workers, func(c cid.Cid, err error) error {
 		order = append(order, c)
 		return err
 	}))
@@ -51,7 +51,7 @@ func TestWalkMatchesRecursion(t *testing.T) {
 		recurse = func(c cid.Cid) {
 			if !slices.Contains(want, c) {
 				want = append(want, c)
-				for _, link := range must(Links(c.Type(), blocks[c])) {
+				for _, link := range must(Decode(c.Type(), blocks[c])) {
 					recurse(link)
 				}
 			}
@@ -84,14 +84,14 @@ func TestMarksAreSmall(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	before, set := heap(), newBlockSet()
+	before, set := heap(), NewSet()
 	for i := range count {
-		set.add(rawCID([]byte(strconv.Itoa(i))))
+		set.Add(rawCID([]byte(strconv.Itoa(i))))
 	}
 	each := (heap() - before) / count
 	t.Logf("%d bytes a block", each)
 	// The collector lets the heap grow to twice what is live.
-	if each >= 50 || !set.has(rawCID([]byte("7"))) {
+	if each >= 50 || !set.Has(rawCID([]byte("7"))) {
 		t.Error("the set is too large, or has lost a block")
 	}
 }

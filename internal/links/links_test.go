@@ -1,4 +1,4 @@
-package dag
+package links
 
 import (
 	"errors"
@@ -37,7 +37,7 @@ func TestLinksAreFoundPastIntegersOfAnySize(t *testing.T) {
 		{cid.DagJSON, "[BIG", malformed},
 		{cid.DagJSON, "{BIG:LINK}", malformed},
 	} {
-		got, err := Links(test.codec, []byte(spellings[test.codec].Replace(test.block)))
+		got, err := Decode(test.codec, []byte(spellings[test.codec].Replace(test.block)))
 		if errors.Is(err, ErrMalformed) != (test.links == malformed) || !slices.Equal(got, slices.Repeat([]cid.Cid{link}, max(test.links, 0))) {
 			t.Errorf("%q: got %v, %v", test.block, got, err)
 		}

@@ -1,4 +1,4 @@
-package dag
+package links
 
 import (
 	"crypto/rand"
@@ -12,39 +12,40 @@ import (
 // one can craft two blocks that share one.
 type fingerprint [16]byte
 
-// blockSet remembers blocks in 22 to 44 bytes each, none of them pointers.
+// Set remembers blocks in 22 to 44 bytes each, none of them pointers.
 // Several goroutines may read it while none adds.
-type blockSet struct {
+type Set struct {
 	key [16]byte
-	// first has the codec that each multihash came with first.
+	// first has the codec under which each multihash was first added.
 	first map[fingerprint]uint16
-	// others has the CIDv1s that do not fit there.
+	// others has, as CIDv1s, the further codecs of a multihash and those too large for first.
 	others map[cid.Cid]bool
 }
 
-// largeCodec is in first for a codec that is in others.
+// largeCodec stands in first for a codec that does not fit there.
 const largeCodec = math.MaxUint16
 
-func newBlockSet() *blockSet {
-	s := &blockSet{first: map[fingerprint]uint16{}, others: map[cid.Cid]bool{}}
+// NewSet returns an empty set.
+func NewSet() *Set {
+	s := &Set{first: map[fingerprint]uint16{}, others: map[cid.Cid]bool{}}
 	_, _ = rand.Read(s.key[:]) // never fails
 	return s
 }
 
-func (s *blockSet) fingerprint(c cid.Cid) fingerprint {
+func (s *Set) fingerprint(c cid.Cid) fingerprint {
 	var buf [96]byte
 	sum := sha256.Sum256(append(append(buf[:0], s.key[:]...), c.Hash()...))
 	return fingerprint(sum[:])
 }
 
-// add says whether the CID is new. The same bytes under another codec are new,
+// Add reports whether the CID is new. The same bytes under another codec are new,
 // since they may have other links; a CIDv0 and its CIDv1 are the same.
-func (s *blockSet) add(c cid.Cid) bool {
-	mark, codec := s.fingerprint(c), c.Type()
-	first, known := s.first[mark]
+func (s *Set) Add(c cid.Cid) bool {
+	key, codec := s.fingerprint(c), c.Type()
+	first, known := s.first[key]
 	if !known {
 		first = uint16(min(codec, largeCodec))
-		s.first[mark] = first
+		s.first[key] = first
 	}
 	if first != largeCodec && uint64(first) == codec {
 		return !known
@@ -54,14 +55,21 @@ func (s *blockSet) add(c cid.Cid) bool {
 	return !known
 }
 
-// has says whether add would return false.
-func (s *blockSet) has(c cid.Cid) bool {
+// AddAll adds each of the CIDs.
+func (s *Set) AddAll(cids []cid.Cid) {
+	for _, c := range cids {
+		s.Add(c)
+	}
+}
+
+// Has reports whether Add would return false.
+func (s *Set) Has(c cid.Cid) bool {
 	first, known := s.first[s.fingerprint(c)]
 	return known && (first != largeCodec && uint64(first) == c.Type() || s.others[cid.NewCidV1(c.Type(), c.Hash())])
 }
 
-// hasHash says whether the block was added under any codec.
-func (s *blockSet) hasHash(c cid.Cid) bool {
+// HasHash reports whether the block was added under any codec.
+func (s *Set) HasHash(c cid.Cid) bool {
 	_, known := s.first[s.fingerprint(c)]
 	return known
 }

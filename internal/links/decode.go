@@ -1,4 +1,4 @@
-package dag
+package links
 
 import (
 	"bytes"
@@ -16,16 +16,20 @@ import (
 	"github.com/caslfs/flatfs/internal/cidscan"
 )
 
-// These are go-ipld-prime's Decode functions, put together again around [anyInteger].
+// decodeCBOR and decodeJSON call go-ipld-prime's Unmarshal and not its Decode, so that
+// they can filter the tokens through [anyInteger] and [shortLinks].
 
 var errTrailingBytes = errors.New("there are bytes after its end")
 
+func cborTokens(r *bytes.Reader) shared.TokenSource {
+	return anyInteger{cbor.NewDecoder(cbor.DecodeOptions{CoerceUndefToNull: true, RejectIndefinite: true}, r)}
+}
+
 func decodeCBOR(found *linkCollector, data []byte) error {
 	rest := bytes.NewReader(data)
-	tokens := cbor.NewDecoder(cbor.DecodeOptions{CoerceUndefToNull: true, RejectIndefinite: true}, rest)
-	// No valid block costs the decoder more than 16 for a byte.
+	// No valid block uses more than 16 units of the decoder's budget for each byte.
 	options := dagcbor.DecodeOptions{AllowLinks: true, RelaxedDecode: true, AllocationBudget: 16*int64(len(data)) + 1}
-	err := dagcbor.Unmarshal(found, anyInteger{tokens}, options)
+	err := dagcbor.Unmarshal(found, cborTokens(rest), options)
 	if err == nil && rest.Len() > 0 {
 		return errTrailingBytes
 	}
@@ -67,5 +71,5 @@ func (s shortLinks) Step(token *tok.Token) (done bool, err error) {
 }
 
 func outOfRange(err error) bool {
-	return errors.Is(err, strconv.ErrRange) || strings.HasPrefix(err.Error(), "cbor: negative integer out of") // which has no type
+	return errors.Is(err, strconv.ErrRange) || strings.HasPrefix(err.Error(), "cbor: negative integer out of") // this error has no type
 }

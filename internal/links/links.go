@@ -1,4 +1,7 @@
-package dag
+// Package links reads the links in blocks, and walks the DAGs that they form. It
+// decodes dag-pb, dag-cbor and dag-json, and knows nothing of UnixFS. An identity
+// CID holds its own block, and is never looked up.
+package links
 
 import (
 	"fmt"
@@ -12,8 +15,8 @@ import (
 	"github.com/caslfs/flatfs/internal/display"
 )
 
-// linkless says that a codec has no way to write a link.
-func linkless(codec uint64) bool {
+// IsLeaf reports whether a codec has no way to write a link.
+func IsLeaf(codec uint64) bool {
 	switch multicodec.Code(codec) {
 	case multicodec.Raw, multicodec.Json, multicodec.Cbor, multicodec.Libp2pKey:
 		return true
@@ -21,25 +24,26 @@ func linkless(codec uint64) bool {
 	return false
 }
 
-// decoders has the codecs whose links can be read.
+// CanDecode reports whether a codec has links that [Decode] can read.
+func CanDecode(codec uint64) bool { return decoders[codec] != nil }
+
 var decoders = map[uint64]func(*linkCollector, []byte) error{
 	cid.DagProtobuf: func(found *linkCollector, data []byte) error { return dagpb.DecodeBytes(found, data) },
 	cid.DagCBOR:     decodeCBOR,
 	cid.DagJSON:     decodeJSON,
 }
 
-// Links lists the CIDs in a block of the given codec, in order and with repeats.
+// Decode lists the CIDs in a block of the given codec, in order and with repeats.
 // It fails with [ErrUnknownCodec] or [ErrMalformed]. Maps and lists may nest 1,024 deep.
-func Links(codec uint64, data []byte) ([]cid.Cid, error) {
-	if linkless(codec) {
+func Decode(codec uint64, data []byte) ([]cid.Cid, error) {
+	if IsLeaf(codec) {
 		return nil, nil
 	}
-	decode, known := decoders[codec]
-	if !known {
+	if !CanDecode(codec) {
 		return nil, fmt.Errorf("%w %s: its links cannot be read", ErrUnknownCodec, display.Codec(codec))
 	}
 	var found linkCollector
-	if err := decode(&found, data); err != nil {
+	if err := decoders[codec](&found, data); err != nil {
 		// Not wrapped: a decoder's io.EOF must not pass for the end of a stream.
 		return nil, fmt.Errorf("%w: cannot decode it as %s: %s", ErrMalformed, display.Codec(codec), err.Error())
 	}
