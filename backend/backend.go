@@ -4,7 +4,9 @@
 //
 // A path is "name" or "dir/name", with a forward slash. The caller has
 // checked it, so a back end may use it as it is. Every method is safe for
-// concurrent use, and fails with [ErrClosed] after Close.
+// concurrent use. After Close, each one that can fail does so with [ErrClosed].
+//
+// Package backendtest checks a back end against this contract.
 package backend
 
 import (
@@ -42,7 +44,7 @@ const MaxRead = math.MaxInt32
 // No method is optional, and nothing is found by a type assertion. So a struct
 // that embeds a Backend, and overrides some methods, keeps all its abilities.
 type Backend interface {
-	// Read returns a file of at most limit bytes.
+	// Read returns a file of at most limit bytes, in a slice that is the caller's.
 	Read(ctx context.Context, path string, limit int64) ([]byte, error)
 	// Open returns a file of any size.
 	Open(ctx context.Context, path string) (File, error)
@@ -50,7 +52,8 @@ type Backend interface {
 	Stat(ctx context.Context, path string) (Info, error)
 	// List yields the root's files and the contents of its directories, in no
 	// order. A directory that cannot be read is yielded as an error with the
-	// page's Dir set, and the listing goes on.
+	// page's Dir set, and the listing goes on. A listing that is cut short, by
+	// ctx or by Close, ends with an error.
 	List(ctx context.Context, opts ListOptions) iter.Seq2[Page, error]
 
 	// Stage copies r to a place that no reader sees, for one later Write.
@@ -62,19 +65,21 @@ type Backend interface {
 	Write(ctx context.Context, writes []Write, durability Durability) error
 	// Remove deletes files. An absent one is no error.
 	Remove(ctx context.Context, paths []string, durability Durability) error
-	// Expire removes a file unless it was written at or after cutoff, and says
-	// whether it did. A Write that races with it, in any process, is never lost.
-	// A back end that cannot promise that fails with [errors.ErrUnsupported].
+	// Expire removes a file unless its modification time is at or after cutoff, and
+	// says whether it did. It may allow a few seconds for a coarse clock. A Write
+	// that races with it, in any process, is never lost. A back end that cannot
+	// promise that fails with [errors.ErrUnsupported], whatever the path.
 	Expire(ctx context.Context, path string, cutoff time.Time) (bool, error)
 	// Sync makes all changes that have returned durable.
 	Sync(ctx context.Context) error
 
 	// Traits never changes.
 	Traits() Traits
-	// Location names a path in a message; "" names the root. It is not for the
-	// operating system: [Local.Dir] is.
+	// Location names a path in a message; "" names the root. Different places
+	// have different names. It is not for the operating system: [Local.Dir] is.
 	Location(path string) string
 	// Close waits for running calls, syncs, and discards what is still staged.
+	// It need not wait for a listing or a Stage, and may be called again.
 	Close() error
 }
 
@@ -125,11 +130,12 @@ func Create(ctx context.Context, b Backend, path string, data []byte) error {
 type Staged interface {
 	Size() int64
 	Open() (File, error)
-	// Discard frees the value. It may be called again, and after Write.
+	// Discard frees the value. It may be called again, and after Write or Close.
 	Discard()
 }
 
-// File is an open file, which a later Write or Remove does not change.
+// File is an open file. A later Write or Remove may make its reads fail, but never
+// changes the bytes that they give.
 type File interface {
 	io.ReadSeekCloser
 	Size() int64
@@ -141,8 +147,8 @@ type Info struct {
 	ModTime time.Time
 }
 
-// ListOptions narrows a listing. Dirs whose names start with a dot, and
-// lost+found, are always left out.
+// ListOptions narrows a listing. The contents of lost+found, and of directories
+// whose names start with a dot, are always left out.
 type ListOptions struct {
 	// Dirs picks the directories to read; nil picks all. A symbolic link that it
 	// picks counts as a directory, whatever it leads to.

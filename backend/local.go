@@ -31,7 +31,8 @@ func NoSpace(err error) bool {
 }
 
 // Local is the one extension of [Backend]: what a file system needs and offers,
-// and an object store does not. It is found in [Traits].
+// and an object store does not. It is found in [Traits]. Dir, IsLink and Space
+// may still work after Close.
 type Local interface {
 	// Dir is the absolute path of the root.
 	Dir() string
