@@ -8,12 +8,15 @@ import (
 	"sync"
 
 	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // Batch collects puts and deletes that no one else sees until Commit. The last
-// call for a block wins, unless it is refused with [ErrCollision]. It keeps up to 16 MiB of values, and about 250 bytes
-// for each block, in memory. It is safe for concurrent use, and can be used
-// again after Commit or Discard.
+// call for a block wins, unless it is refused with [ErrCollision]. It keeps up to
+// 16 MiB of values, and about 250 bytes for each block, in memory. It is safe for
+// concurrent use, and can be used again after Commit or Discard.
 //
 // A refused key or value, a source that fails and a cancelled call all leave the
 // batch as it was. If the back end fails, as on a full disk, the batch frees what
@@ -34,8 +37,8 @@ type batchState struct {
 	staging int
 	staged  sync.Cond // signals that it has fallen
 
-	slabs    []*slab
-	free     []byte // of the last slab
+	buffers  []*block.Buffer
+	free     []byte // of the last buffer
 	buffered int
 }
 
@@ -50,43 +53,43 @@ type batchOp struct {
 func (s *Store) NewBatch() *Batch {
 	b := &Batch{store: s, batchState: &batchState{ops: map[string]*batchOp{}}}
 	b.staged.L = &b.mu
-	// Boxo drops a batch without a word after a failed put.
+	// Boxo drops a batch after a failed put, and does not discard it.
 	runtime.AddCleanup(b, func(state *batchState) { go state.discard() }, b.batchState)
 	return b
 }
 
-func (b *Batch) gate() gate { return gate{b.store, b} }
+func (b *Batch) putter() putter { return putter{b.store, b} }
 
 // Put is [Store.Put], at Commit.
 func (b *Batch) Put(ctx context.Context, data []byte, opts ...PutOption) (cid.Cid, error) {
-	return b.gate().put(ctx, data, opts)
+	return b.putter().put(ctx, data, opts)
 }
 
 // PutReader is [Store.PutReader], at Commit. It reads r now.
 func (b *Batch) PutReader(ctx context.Context, r io.Reader, opts ...PutOption) (cid.Cid, error) {
-	return b.gate().putReader(ctx, r, opts)
+	return b.putter().putReader(ctx, r, opts)
 }
 
 // PutBlock is [Store.PutBlock], at Commit. It checks data now.
 func (b *Batch) PutBlock(ctx context.Context, c cid.Cid, data []byte) error {
-	return b.gate().putBlock(ctx, c, data)
+	return b.putter().putBlock(ctx, c, data)
 }
 
 // PutBlockReader is [Store.PutBlockReader], at Commit. It reads and checks r now.
 func (b *Batch) PutBlockReader(ctx context.Context, c cid.Cid, r io.Reader) error {
-	return b.gate().putBlockReader(ctx, c, r)
+	return b.putter().putBlockReader(ctx, c, r)
 }
 
 // Delete is [Store.Delete], at Commit.
 func (b *Batch) Delete(_ context.Context, c cid.Cid) error {
-	id, err := b.store.layout.idOfCID(c)
+	id, err := b.store.namer.FromCID(c)
 	if err != nil {
 		return nil //nolint:nilerr // it cannot be there
 	}
 	return b.delete(id)
 }
 
-func (b *Batch) delete(id blockID) error {
+func (b *Batch) delete(id layout.ID) error {
 	if err := b.store.writable(); err != nil {
 		return err
 	}
@@ -98,23 +101,23 @@ func (b *Batch) delete(id blockID) error {
 // add needs the lock.
 func (b *batchState) add(op *batchOp) error {
 	if b.failure != nil {
-		op.discard()
+		op.Discard()
 		return b.failure
 	}
-	key := op.id.keyText()
+	key := op.id.Key()
 	if earlier := b.ops[key]; earlier != nil {
 		if op.fingerprint != nil {
 			if !earlier.deletes && *earlier.fingerprint != *op.fingerprint {
-				op.discard()
+				op.Discard()
 				return collision(op.id, "this batch")
 			}
 			op.afterDelete = earlier.deletes || earlier.afterDelete
 		}
-		earlier.discard()
+		earlier.Discard()
 		if !op.deletes { // the block keeps each name that it was put under
 			op.codecs = earlier.codecs
-			if op.id.hasCodec && !slices.Contains(op.codecs, op.id.codec) {
-				op.codecs = append(op.codecs, op.id.codec)
+			if op.id.HasCodec && !slices.Contains(op.codecs, op.id.Codec) {
+				op.codecs = append(op.codecs, op.id.Codec)
 			}
 		}
 	}
@@ -145,7 +148,7 @@ func (b *Batch) apply(ctx context.Context) error {
 	s := b.store
 	var (
 		puts    = make([]pendingPut, 0, len(b.ops))
-		deletes []blockID
+		deletes []layout.ID
 	)
 	for _, op := range b.ops {
 		if op.deletes || op.afterDelete {
@@ -159,7 +162,7 @@ func (b *Batch) apply(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := s.remove(ctx, deletes, s.durability); err != nil || len(puts) == 0 {
+		if err := s.names.remove(ctx, deletes, s.durability); err != nil || len(puts) == 0 {
 			return err
 		}
 	}
@@ -179,11 +182,11 @@ func (b *batchState) discard() {
 // reset needs the lock.
 func (b *batchState) reset() {
 	for _, op := range b.ops {
-		op.discard()
+		op.Discard()
 	}
-	for _, buf := range b.slabs {
-		slabs.Put(buf)
+	for _, buf := range b.buffers {
+		buf.Release()
 	}
 	b.ops, b.failure = map[string]*batchOp{}, nil
-	b.slabs, b.free, b.buffered = nil, nil, 0
+	b.buffers, b.free, b.buffered = nil, nil, 0
 }

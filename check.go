@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // maxReported is how many failures an error spells out. Package fsck reports them all.
@@ -29,32 +29,39 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err := s.writable(); err != nil {
 		return err
 	}
-	if recoverer := s.backend.Traits().Local; recoverer != nil {
-		if err := recoverer.WaitRecovery(ctx); err != nil {
+	if local := s.traits.Local; local != nil {
+		if err := local.WaitRecovery(ctx); err != nil {
 			return err
 		}
 	}
-	if s.codecs == nil {
-		return s.Check(ctx)
-	}
 	err := s.checkAll(ctx, s.checkOrHeal)
-	return errors.Join(err, s.codecs.Record(ctx, s.codecs.Known()...), s.Sync(ctx))
+	return errors.Join(err, s.names.record(ctx), s.Sync(ctx))
 }
 
-func (s *Store) checkOrHeal(ctx context.Context, id blockID, path string) (int64, error) {
-	size, damage := s.checkFile(ctx, id, path)
+func (s *Store) checkFile(ctx context.Context, id layout.ID, path string) error {
+	_, err := s.checker.Check(ctx, path, id.Hash)
+	return err
+}
+
+// checkOrHeal heals a damaged file if the block is healthy under another name.
+func (s *Store) checkOrHeal(ctx context.Context, id layout.ID, path string) error {
+	damage := s.checkFile(ctx, id, path)
 	if !errors.Is(damage, ErrCorrupt) {
-		return size, damage
+		return damage
 	}
-	healthy, err := s.Open(ctx, id.cid())
+	var healthy Blob
+	err := s.findOther(ctx, path, damage, func(other string) (err error) {
+		healthy, err = s.checker.Open(ctx, other, id.Hash)
+		return err
+	})
 	if err != nil {
-		return 0, damage
+		return damage
 	}
 	defer func() { _ = healthy.Close() }()
-	return healthy.Size(), s.PutBlockReader(ctx, id.cid(), healthy)
+	return s.PutBlockReader(ctx, id.CID(), healthy)
 }
 
-func (s *Store) checkAll(ctx context.Context, check func(context.Context, blockID, string) (int64, error)) error {
+func (s *Store) checkAll(ctx context.Context, check func(context.Context, layout.ID, string) error) error {
 	var (
 		group    errgroup.Group
 		mu       sync.Mutex
@@ -62,10 +69,11 @@ func (s *Store) checkAll(ctx context.Context, check func(context.Context, blockI
 		count    int
 	)
 	group.SetLimit(s.traits.Workers())
-	err := s.eachFile(ctx, false, func(id blockID, page backend.Page, entry backend.Entry) bool {
-		id.hash = slices.Clone(id.hash)
+	err := s.eachFile(ctx, false, func(_ layout.ID, page backend.Page, entry backend.Entry) bool {
+		path := page.Path(entry)
 		group.Go(func() error {
-			if _, err := check(ctx, id, page.Path(entry)); err != nil && !errors.Is(err, backend.ErrNotFound) {
+			id, _ := s.namer.FromPath(path)
+			if err := check(ctx, id, path); err != nil && !errors.Is(err, backend.ErrNotFound) {
 				mu.Lock()
 				defer mu.Unlock()
 				if count++; count <= maxReported {

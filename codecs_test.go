@@ -13,6 +13,7 @@ import (
 	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // privateCodec is in no table, and takes four bytes.
@@ -200,14 +201,14 @@ func TestForeignNamesAddedToAMarkedStore(t *testing.T) {
 	inFormat(t, flatfs.CASL, func(r rig) {
 		s := r.open()
 		r.plant(familiar, strange, announced)
-		r.ok(flatfs.RecordCodec(ctx, r.open().Backend(), 0x7777))
-		r.holds(s, familiar, announced)
-		equal(r, "Has by the true name", must(s.Has(ctx, strange.cid)), true)
+		r.ok(layout.NewCodecTable(r.open().Backend()).Record(ctx, 0x7777))
+		r.holds(s, announced)
+		equal(r, "Has by the true name", must(s.Has(ctx, familiar.cid)) && must(s.Has(ctx, strange.cid)), true)
 
 		r.lists(s, familiar, strange, announced)
-		r.holds(s, strange) // whatever was listed can be found
+		r.holds(s, familiar, strange) // whatever was listed can be found
 		r.ok(s.Scrub(ctx))
-		r.holds(r.open(), strange)
+		r.holds(r.open(), familiar, strange)
 	})
 }
 

@@ -1,7 +1,6 @@
 package flatfs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -16,40 +16,20 @@ import (
 // does not follow if the hash is weak or cannot be computed. Such a put first reads
 // what is there, and is refused unless that is the same bytes or fails its hash.
 
-// mayCollide is false for SkipVerify and for keys that are no multihash, whose last value wins.
-func (s *Store) mayCollide(id blockID) bool {
-	d, ok := digestOf(id.hash)
-	return ok && s.verifies && !d.isSHA256() && (!block.CollisionResistant(d.code, len(d.sum)) || !d.computable())
-}
-
-func (v value) fingerprint() (*block.Fingerprint, error) {
-	if v.staged == nil {
-		fingerprint, err := block.FingerprintOf(bytes.NewReader(v.data))
-		return &fingerprint, err
-	}
-	file, err := v.staged.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	fingerprint, err := block.FingerprintOf(file)
-	return &fingerprint, err
-}
-
-func collision(id blockID, holder string) error {
-	return fmt.Errorf("%w: %s was not stored, as %s holds other bytes for it; delete that block first to replace it", ErrCollision, id.cid(), holder)
+func collision(id layout.ID, holder string) error {
+	return fmt.Errorf("%w: %s was not stored, as %s holds other bytes for it; delete that block first to replace it", ErrCollision, id.CID(), holder)
 }
 
 // writeWithoutCollisions stores the puts that collide with nothing, and reports the first that does.
 func (s *Store) writeWithoutCollisions(ctx context.Context, puts []pendingPut) error {
 	// The back end decides a race for one name. The locks do for a block's several names.
-	var ids []blockID
+	var ids []layout.ID
 	for _, put := range puts {
 		if put.fingerprint != nil {
 			ids = append(ids, put.id)
 		}
 	}
-	for _, index := range nameLockIndexes(ids) {
+	for _, index := range lockIndexes(ids) {
 		s.collisionLocks[index].Lock()
 		defer s.collisionLocks[index].Unlock()
 	}
@@ -84,27 +64,24 @@ func (s *Store) writeWithoutCollisions(ctx context.Context, puts []pendingPut) e
 // compareWithStored fails with [ErrCollision] if any of a block's names has other
 // bytes that are not known to be damaged.
 func (s *Store) compareWithStored(ctx context.Context, put pendingPut) (isNew bool, err error) {
-	paths := []string{s.layout.pathOf(put.id)}
-	if s.codecs != nil {
-		others, err := s.otherNames(ctx, put.id)
-		if err != nil {
-			return false, err
-		}
-		paths = append(paths, others...)
-	}
-	if paths, err = s.existing(ctx, paths); err != nil {
+	own := s.namer.Path(put.id)
+	others, release, err := s.names.others(ctx, own)
+	if err != nil {
 		return false, err
 	}
-	for _, path := range paths {
+	defer release()
+	isNew = true
+	for _, path := range append([]string{own}, others...) {
 		stored, err := block.FingerprintOfFile(ctx, s.backend, path)
+		isNew = isNew && errors.Is(err, backend.ErrNotFound)
 		if err == nil && stored != *put.fingerprint {
-			if _, err = s.checkFile(ctx, put.id, path); err == nil {
+			if _, err = s.checker.Check(ctx, path, put.id.Hash); err == nil {
 				return false, collision(put.id, s.backend.Location(path))
 			}
 		}
-		if err != nil && !worthAnotherName(err) {
+		if err != nil && !block.Unusable(err) {
 			return false, err
 		}
 	}
-	return len(paths) == 0, nil
+	return isNew, nil
 }

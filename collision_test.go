@@ -14,6 +14,7 @@ import (
 	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -172,7 +173,7 @@ func TestAShortDigestShowsOnlyDamage(t *testing.T) {
 		new(hashed(data, multihash.IDENTITY, -1)):     true,
 	} {
 		err := flatfs.Verify(b.cid, bytes.NewReader(data))
-		equal(t, "Verifiable", flatfs.Verifiable(b.cid), proves)
+		equal(t, "Verifiable", blockcheck.Verifiable(b.cid), proves)
 		if proves && err != nil || !proves && !errors.Is(err, flatfs.ErrUnverifiable) {
 			t.Errorf("%v: %v", b.cid.Prefix(), err)
 		}

@@ -7,19 +7,19 @@ import (
 	"fmt"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/owner"
 )
 
 // The two layouts have markers of different names, so making a marker cannot
-// decide between processes that create a store at once. Making creatingFile does.
-// Every creator then carries out what that file says, whoever wrote it, so none
+// decide between processes that create a store at once. Making [layout.CreatingFile]
+// does. Every creator then carries out what that file says, whoever wrote it, so none
 // waits for another, and the next one finishes the work of one that was killed.
 //
 // The file is removed only when the marker is there. A creator that reads the
 // file and after that still finds no marker has thus read the first one.
-const creatingFile = ".creating"
 
-// creation is the content of creatingFile.
+// creation is the content of layout.CreatingFile.
 type creation struct {
 	MarkerName string     `json:"markerName"`
 	Marker     string     `json:"marker"`
@@ -34,11 +34,11 @@ func create(ctx context.Context, b backend.Backend, wanted Layout, kind owner.Ki
 		return false, err
 	}
 	proposal, _ := json.Marshal(creation{name, string(marker), kind}) // it has only strings
-	if err := backend.Create(ctx, b, creatingFile, proposal); err != nil && !errors.Is(err, backend.ErrExists) {
+	if err := backend.Create(ctx, b, layout.CreatingFile, proposal); err != nil && !errors.Is(err, backend.ErrExists) {
 		return false, err
 	}
-	agreed, readErr := b.Read(ctx, creatingFile, maxMarkerSize)
-	present, err := readMarker(ctx, b)
+	agreed, readErr := b.Read(ctx, layout.CreatingFile, layout.MaxMarkerSize)
+	present, err := layout.Declared(ctx, b)
 	if err != nil {
 		return false, err
 	}
@@ -52,7 +52,7 @@ func create(ctx context.Context, b backend.Backend, wanted Layout, kind owner.Ki
 		}
 	}
 	// The file is harmless from now on, and S3 keys that may write need not be allowed to delete.
-	_ = b.Remove(ctx, []string{creatingFile}, backend.NoSync)
+	_ = b.Remove(ctx, []string{layout.CreatingFile}, backend.NoSync)
 	return created, nil
 }
 
@@ -60,12 +60,12 @@ func create(ctx context.Context, b backend.Backend, wanted Layout, kind owner.Ki
 func carryOut(ctx context.Context, b backend.Backend, agreed []byte) error {
 	var c creation
 	jsonErr := json.Unmarshal(agreed, &c)
-	layout, err := ParseMarker(c.MarkerName, []byte(c.Marker))
+	agreedLayout, err := ParseMarker(c.MarkerName, []byte(c.Marker))
 	if jsonErr != nil || err != nil {
-		return fmt.Errorf("%w %s: delete it, and try again", ErrBadMarker, b.Location(creatingFile))
+		return fmt.Errorf("%w %s: delete it, and try again", ErrBadMarker, b.Location(layout.CreatingFile))
 	}
 	if err := owner.Begin(ctx, b, c.Owner); err != nil {
 		return err
 	}
-	return WriteMarker(ctx, b, layout)
+	return layout.WriteMarker(ctx, b, agreedLayout)
 }

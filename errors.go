@@ -6,6 +6,7 @@ import (
 	"github.com/ipfs/go-datastore"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/layout"
 )
 
@@ -15,9 +16,9 @@ var (
 	ErrNotFound = datastore.ErrNotFound
 	// ErrDatastoreExists is Create's answer when the same store is already there.
 	ErrDatastoreExists = errors.New("datastore already exists")
-	// ErrDatastoreDoesNotExist reports a missing folder.
+	// ErrDatastoreDoesNotExist reports a missing directory.
 	ErrDatastoreDoesNotExist = errors.New("datastore directory does not exist")
-	// ErrShardingFileMissing reports a folder that has no marker and is not a plain CASL tree.
+	// ErrShardingFileMissing reports a directory that has no marker and is not a plain CASL tree.
 	ErrShardingFileMissing = errors.New("SHARDING file not found in datastore; if it holds blocks, `casl repair` rebuilds the file")
 	// ErrClosed reports a call after Close.
 	ErrClosed = backend.ErrClosed
@@ -26,29 +27,29 @@ var (
 // These are wrapped in the details. Test for them with [errors.Is].
 var (
 	// ErrInvalidKey reports a key or CID that the layout has no name for.
-	ErrInvalidKey = errors.New("key not supported by flatfs")
+	ErrInvalidKey = layout.ErrInvalidKey
 	// ErrInvalidCID reports text that is not a CID.
-	ErrInvalidCID = errors.New("invalid CID")
+	ErrInvalidCID = layout.ErrInvalidCID
 	// ErrCorrupt reports a stored block that does not match its hash. Putting it again heals it.
-	ErrCorrupt = errors.New("block is corrupt")
+	ErrCorrupt = block.ErrCorrupt
 	// ErrMismatch reports bytes that do not match the hash they were offered under.
-	ErrMismatch = errors.New("data does not match its hash")
+	ErrMismatch = block.ErrMismatch
 	// ErrCollision reports bytes that were not stored because the block is there with
 	// other bytes, and its hash is too weak, or cannot be computed, to tell which are right.
 	ErrCollision = errors.New("different bytes have the same hash")
 	// ErrUnverifiable reports a hash function that cannot be computed here, or a
 	// match with a digest that is too short to prove anything.
-	ErrUnverifiable = errors.New("cannot be verified")
+	ErrUnverifiable = block.ErrUnverifiable
 	// ErrWeakHash reports a hash that is broken, not cryptographic or too short.
-	ErrWeakHash = errors.New("weak hash")
+	ErrWeakHash = block.ErrWeakHash
 	// ErrBadMarker reports a SHARDING or CASL.json file that cannot be understood.
 	ErrBadMarker = layout.ErrBadMarker
-	// ErrMixedLayouts reports a folder with the markers or names of two layouts.
-	ErrMixedLayouts = errors.New("mixed layouts")
+	// ErrMixedLayouts reports a directory with the markers or names of two layouts.
+	ErrMixedLayouts = layout.ErrMixedLayouts
 	// ErrWrongLayout reports a store in another layout than the one asked for, or one that only `casl convert` reads.
 	ErrWrongLayout = errors.New("wrong layout")
 	// ErrConverting reports a store whose conversion is unfinished.
-	ErrConverting = errors.New("a conversion is unfinished; run the same `casl convert` again to finish it, or `casl convert --undo` to reverse it")
+	ErrConverting = layout.ErrConverting
 	// ErrReadOnly reports a write to a read-only store or medium.
 	ErrReadOnly = backend.ErrReadOnly
 	// ErrTooLarge reports a block of 2 GiB or more, which only [Store.Open] can read.

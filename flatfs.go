@@ -10,6 +10,7 @@ import (
 	"github.com/ipfs/go-datastore/query"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // Datastore is a [Store] as a go-datastore.
@@ -31,9 +32,9 @@ var (
 )
 
 // Datastore is a view of the same store. Closing either closes both.
-func (s *Store) Datastore() *Datastore { return &Datastore{reads{s.layout, s}, s} }
+func (s *Store) Datastore() *Datastore { return &Datastore{reads{s.namer, s}, s} }
 
-// Create makes an empty FlatFS store in a missing or empty folder. It returns
+// Create makes an empty FlatFS store in a missing or empty directory. It returns
 // [ErrDatastoreExists] if a store with that shard function is there.
 func Create(path string, shard *ShardIdV1) error {
 	s, err := createOrOpen(path, shard, false)
@@ -69,33 +70,25 @@ func createOrOpen(path string, shard *ShardIdV1, sync bool) (*Store, error) {
 	if shard == nil {
 		return nil, errors.New("no shard function given")
 	}
-	layout := Layout{Format: FlatFS, Shard: shard}
-	return OpenStore(context.Background(), path, Options{Create: true, Layout: layout, Sync: sync, asFlatFS: true})
+	wanted := Layout{Format: FlatFS, Shard: shard}
+	return OpenStore(context.Background(), path, Options{Create: true, Layout: wanted, Sync: sync, asFlatFS: true})
 }
 
 // Store is a view of the same store by CID.
 func (d *Datastore) Store() *Store { return d.store }
 
 // ShardStr is the identifier of the store's shard function.
-func (d *Datastore) ShardStr() string { return d.layout.Shard.String() }
+func (d *Datastore) ShardStr() string { return d.namer.Layout().Shard.String() }
 
 // Put stores a value. It fails with [ErrInvalidKey], [ErrMismatch] or
 // [ErrCollision]. In CASL a new block gets the raw codec's name.
 func (d *Datastore) Put(ctx context.Context, key datastore.Key, value []byte) error {
-	return d.store.gate().putKey(ctx, key, value)
-}
-
-func (g gate) putKey(ctx context.Context, key datastore.Key, value []byte) error {
-	id, err := g.store.layout.idOfKey(key)
-	if err != nil {
-		return err
-	}
-	return g.putID(ctx, id, value)
+	return d.store.putter().putKey(ctx, key, value)
 }
 
 // Delete removes a value, in CASL under every codec.
 func (d *Datastore) Delete(ctx context.Context, key datastore.Key) error {
-	id, err := d.layout.idOfKey(key)
+	id, err := d.namer.FromKey(key)
 	if err != nil {
 		return nil //nolint:nilerr // it cannot be there
 	}
@@ -111,7 +104,7 @@ func (d *Datastore) Query(ctx context.Context, q query.Query) (query.Results, er
 // Batch starts a [Batch]. The result is also a [BatchReader] and a [DiscardableBatch].
 func (d *Datastore) Batch(context.Context) (datastore.Batch, error) {
 	b := d.store.NewBatch()
-	return keyBatch{reads{d.layout, b}, b}, nil
+	return keyBatch{reads{d.namer, b}, b}, nil
 }
 
 // Sync is [Store.Sync], whatever the prefix.
@@ -134,19 +127,19 @@ func (d *Datastore) Close() error { return d.store.Close() }
 
 // source is a store, or a batch in front of one.
 type source interface {
-	get(ctx context.Context, id blockID) ([]byte, error)
-	stat(ctx context.Context, id blockID, ownPath string) (found string, _ backend.Info, _ error)
+	get(ctx context.Context, id layout.ID) ([]byte, error)
+	stat(ctx context.Context, own string) (found string, _ backend.Info, _ error)
 }
 
 // reads is the lookups by key that a datastore and its batches share.
 type reads struct {
-	layout Layout
+	namer  layout.Namer
 	source source
 }
 
 // Get returns a value, verified. It fails with [ErrNotFound] or [ErrCorrupt].
 func (r reads) Get(ctx context.Context, key datastore.Key) ([]byte, error) {
-	id, err := r.layout.idOfKey(key)
+	id, err := r.namer.FromKey(key)
 	if err != nil {
 		return nil, ErrNotFound
 	}
@@ -155,21 +148,21 @@ func (r reads) Get(ctx context.Context, key datastore.Key) ([]byte, error) {
 
 // Has is [Store.Has] by key.
 func (r reads) Has(ctx context.Context, key datastore.Key) (bool, error) {
-	id, path, ok := r.layout.keyToStat(key)
-	if !ok {
-		return false, nil
+	path, err := r.namer.KeyPath(key)
+	if err != nil {
+		return false, nil //nolint:nilerr // it cannot be there
 	}
-	_, _, err := r.source.stat(ctx, id, path)
+	_, _, err = r.source.stat(ctx, path)
 	return present(err)
 }
 
 // GetSize is [Store.Size] by key. With an error the size is -1.
 func (r reads) GetSize(ctx context.Context, key datastore.Key) (int, error) {
-	id, path, ok := r.layout.keyToStat(key)
-	if !ok {
+	path, err := r.namer.KeyPath(key)
+	if err != nil {
 		return -1, ErrNotFound
 	}
-	_, info, err := r.source.stat(ctx, id, path)
+	_, info, err := r.source.stat(ctx, path)
 	return intSize(info.Size, err)
 }
 
@@ -207,11 +200,11 @@ var (
 )
 
 func (b keyBatch) Put(ctx context.Context, key datastore.Key, value []byte) error {
-	return b.batch.gate().putKey(ctx, key, value)
+	return b.batch.putter().putKey(ctx, key, value)
 }
 
 func (b keyBatch) Delete(_ context.Context, key datastore.Key) error {
-	id, err := b.layout.idOfKey(key)
+	id, err := b.namer.FromKey(key)
 	if err != nil {
 		return nil //nolint:nilerr // it cannot be there
 	}

@@ -1,180 +1,73 @@
 package flatfs
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
+	"context"
 
-	"github.com/ipfs/go-cid"
-	"github.com/ipfs/go-datastore"
+	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
+// Layout maps blocks to relative paths, and back. It does no I/O. Its fields are:
+//
+//	Format    Format
+//	Shard     *ShardIdV1 // picks the directory; nil means next-to-last/2
+//	Extension string     // ends every file name of a CASL store, as ".data" does in FlatFS
+//
+// Its methods are below. Those that map fail with [ErrInvalidKey] if the layout has no such name.
+//
+//	Path(cid.Cid) (string, error)           // where a block lives, with a forward slash
+//	PathOfString(string) (string, error)    // DecodeCID and Path; a canonical DASL CID is never decoded
+//	KeyPath(datastore.Key) (string, error)  // where a datastore Put creates the file
+//	CID(path string) (cid.Cid, error)       // the inverse of Path; a raw CIDv1 in FlatFS
+//	Key(path string) (datastore.Key, error) // the inverse of KeyPath
+//	Normalize() (Layout, error)             // checks the layout, and fills in its defaults
+//	Equal(Layout) bool                      // whether both give every block the same path
+//	String() string                         // for messages: "casl next-to-last/2 .data"
+//	Marker() (name string, content []byte, err error) // the file that declares the layout
+//	Readme() []byte                         // the content of ReadmeFile, or nil
+type Layout = layout.Layout
+
 // Format is a way of naming files.
-type Format string
+type Format = layout.Format
 
 // A store is FlatFS or CASL. [Detect] also recognises the other two, which
 // package convert reads.
 const (
 	// FlatFS names a file by its multihash in uppercase base32, plus ".data".
-	FlatFS Format = "flatfs"
+	FlatFS = layout.FlatFS
 	// CASL names a file by its CIDv1 in lowercase base32.
-	CASL Format = "casl"
+	CASL = layout.CASL
 	// Helia is npm's blockstore-fs: FlatFS names behind a "B".
-	Helia Format = "helia"
+	Helia = layout.Helia
 	// Flat is files named by CID, in no shards.
-	Flat Format = "flat"
+	Flat = layout.Flat
 )
 
-// Layout maps blocks to relative paths, and back. It does no I/O.
-type Layout struct {
-	Format Format
-	// Shard picks the folder; nil means next-to-last/2.
-	Shard *ShardIdV1
-	// Extension ends every file name of a CASL store, as ".data" does in FlatFS.
-	Extension string
+// The files in a store's root that say what it is.
+const (
+	// ShardingFile marks a FlatFS store and holds its shard function.
+	ShardingFile = layout.ShardingFile
+	// ReadmeFile explains a FlatFS store that has the default shard function.
+	ReadmeFile = layout.ReadmeFile
+	// CASLFile marks a CASL store.
+	CASLFile = layout.CASLFile
+)
+
+// ParseMarker is the inverse of a [Layout]'s Marker method. It forgives what an
+// editor does to a file. Its errors match [ErrBadMarker].
+func ParseMarker(name string, content []byte) (Layout, error) {
+	return layout.ParseMarker(name, content)
 }
 
-var validExtension = regexp.MustCompile(`^(\.[A-Za-z0-9_-]+)+$`)
+// Detection is what a directory turned out to be. Its fields are:
+//
+//	Layout Layout   // has no Format if nothing looks like a block
+//	Marked bool     // a marker file decided, and the names were not read
+//	Empty  bool     // there is nothing but hidden entries and lost+found
+//	Codecs []uint64 // those in the names of an unmarked CASL tree
+type Detection = layout.Detection
 
-const maxExtensionLength = 16
-
-// Normalize checks a layout and fills in its defaults.
-func (l Layout) Normalize() (Layout, error) {
-	err := l.normalize()
-	return l, err
-}
-
-func (l *Layout) normalize() error {
-	if l.Shard == nil {
-		l.Shard = defaultShard
-	}
-	switch {
-	case l.Format == FlatFS && (l.Extension == "" || l.Extension == flatFSExtension):
-		l.Extension = flatFSExtension
-	case l.Format == FlatFS:
-		return fmt.Errorf("extension %.40q: FlatFS files always end in %s", l.Extension, flatFSExtension)
-	case l.Format != CASL:
-		return fmt.Errorf("unknown layout %.40q: want %s or %s", l.Format, CASL, FlatFS)
-	case l.Extension != "" && (len(l.Extension) > maxExtensionLength || !validExtension.MatchString(l.Extension)):
-		return fmt.Errorf("extension %.40q: want a dot and then letters, digits, - or _, up to %d characters",
-			l.Extension, maxExtensionLength)
-	}
-	if l.Shard == defaultShard {
-		return nil
-	}
-	return l.Shard.validate()
-}
-
-// defaultShard is not IPFS_DEF_SHARD, which a program could reassign.
-var defaultShard = NextToLast(2)
-
-// Equal says whether two layouts give every block the same path.
-func (l Layout) Equal(other Layout) bool {
-	l, _ = l.Normalize()
-	other, _ = other.Normalize()
-	return l.Format == other.Format && *l.Shard == *other.Shard && l.Extension == other.Extension
-}
-
-// String is for messages: "casl next-to-last/2 .data".
-func (l Layout) String() string {
-	if l.Format == Flat {
-		return string(Flat)
-	}
-	l, _ = l.Normalize()
-	text := string(l.Format) + " " + l.Shard.Short()
-	if l.Format == CASL && l.Extension != "" {
-		text += " " + l.Extension
-	}
-	return text
-}
-
-// Path is where a CID's block lives, relative to the root, with a forward slash.
-// It fails with [ErrInvalidKey] if the file name would be over 255 bytes.
-func (l Layout) Path(c cid.Cid) (string, error) {
-	l, err := l.Normalize()
-	if err != nil {
-		return "", err
-	}
-	id, err := l.idOfCID(c)
-	if err != nil {
-		return "", err
-	}
-	return l.pathOf(id), nil
-}
-
-// PathOfString is [DecodeCID] and then Path. A canonical DASL CID is never
-// decoded: its FlatFS key comes from shifting the digits by one bit.
-func (l Layout) PathOfString(text string) (string, error) {
-	var digits daslDigits
-	if !digits.read(text) {
-		c, err := DecodeCID(text)
-		if err != nil {
-			return "", err
-		}
-		return l.Path(c)
-	}
-	if err := l.normalize(); err != nil {
-		return "", err
-	}
-	if l.Format == CASL {
-		return joinPath(l, text), nil
-	}
-	var key [daslKeyLength + 1]byte
-	return joinPath(l, digits.key(&key)), nil
-}
-
-// CID is the inverse of Path. FlatFS keeps no codec, so there it gives a raw
-// CIDv1. It fails with [ErrInvalidKey] unless Path would give this very path.
-func (l Layout) CID(path string) (cid.Cid, error) {
-	id, err := l.idOfPath(path)
-	if err != nil {
-		return cid.Undef, err
-	}
-	if id.hash == nil {
-		return cid.Undef, fmt.Errorf("%w: %.80q is not a multihash", ErrInvalidKey, id.key)
-	}
-	return id.cid(), nil
-}
-
-// Key is the datastore key of the file at a path. Unlike CID it also accepts
-// FlatFS keys that are not multihashes.
-func (l Layout) Key(path string) (datastore.Key, error) {
-	id, err := l.idOfPath(path)
-	if err != nil {
-		return datastore.Key{}, err
-	}
-	return datastore.RawKey("/" + id.keyText()), nil
-}
-
-// KeyPath is where a datastore Put creates the file for a key.
-func (l Layout) KeyPath(key datastore.Key) (string, error) {
-	l, err := l.Normalize()
-	if err != nil {
-		return "", err
-	}
-	id, err := l.idOfKey(key)
-	if err != nil {
-		return "", err
-	}
-	return l.pathOf(id), nil
-}
-
-func (l Layout) idOfPath(path string) (blockID, error) {
-	l, err := l.Normalize()
-	if err != nil {
-		return blockID{}, err
-	}
-	folder, file, _ := strings.Cut(path, "/")
-	id, ok := l.idOfFile(nil, folder, file)
-	if !ok {
-		return id, fmt.Errorf("%w: %.300q is not a path of the layout %s", ErrInvalidKey, path, l)
-	}
-	return id, nil
-}
-
-// joinPath makes one allocation. The layout is normalized.
-func joinPath[T string | []byte](l Layout, name T) string {
-	var buf [80]byte
-	path := append(appendShard(buf[:0], l.Shard, name), '/')
-	return string(append(append(path, name...), l.Extension...))
-}
+// Detect finds a directory's layout from its marker or, without one, from all its
+// file names. Names that fit two different layouts are [ErrMixedLayouts]; those
+// that fit none are ignored. It writes nothing.
+func Detect(ctx context.Context, b backend.Backend) (Detection, error) { return layout.Detect(ctx, b) }

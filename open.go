@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/owner"
@@ -16,7 +17,7 @@ import (
 // Options configures a store. The zero value opens an existing one of either
 // layout, with verification on.
 type Options struct {
-	// Create makes the store if its folder is missing or empty. A store made so is
+	// Create makes the store if its directory is missing or empty. A store made so is
 	// casl's own: `casl gc --delete` and dag.Collect may delete from it.
 	Create bool
 	// Layout, if it has a Format, is what the store must have. A new store is
@@ -30,10 +31,10 @@ type Options struct {
 	// SkipVerify turns hash checks off, for wrappers that encrypt or compress values.
 	SkipVerify bool
 
-	// The rest apply to folders only.
+	// The rest apply to directories only.
 
 	// FileMode is the mode of new files, before the umask; 0 means 0660.
-	// Folders get the same, searchable wherever readable.
+	// Directories get the same, searchable wherever readable.
 	FileMode fs.FileMode
 	// Exclusive fails with [ErrBusy] if the store is open elsewhere, and then keeps others out.
 	Exclusive bool
@@ -46,22 +47,22 @@ type Options struct {
 	asFlatFS bool
 }
 
-// OpenStore opens the store in a folder.
+// OpenStore opens the store in a directory.
 func OpenStore(ctx context.Context, path string, opts Options) (*Store, error) {
-	if _, err := opts.layoutToCreate(); err != nil { // before the folder is made
+	if _, err := opts.layoutToCreate(); err != nil { // before the directory is made
 		return nil, err
 	}
-	folder, err := OpenFolder(path, opts)
+	dir, err := OpenFolder(path, opts)
 	if err != nil {
 		return nil, err
 	}
-	return NewStore(ctx, folder, opts)
+	return NewStore(ctx, dir, opts)
 }
 
-// OpenFolder opens a folder as a back end, whatever it holds. It is for [Detect]
+// OpenFolder opens a directory as a back end, whatever it holds. It is for [Detect]
 // and for tools that work on stores that do not open.
 func OpenFolder(path string, opts Options) (backend.Backend, error) {
-	folder, err := disk.Open(path, disk.Options{
+	dir, err := disk.Open(path, disk.Options{
 		Create:    opts.Create,
 		ReadOnly:  opts.ReadOnly,
 		Exclusive: opts.Exclusive,
@@ -73,7 +74,7 @@ func OpenFolder(path string, opts Options) (backend.Backend, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return folder, nil
+	return dir, nil
 }
 
 // NewStore opens the store on a back end. It takes the back end over: closing
@@ -88,34 +89,36 @@ func NewStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 }
 
 func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, error) {
-	found, created, err := establish(ctx, b, opts)
+	found, created, err := detectOrCreate(ctx, b, opts)
 	if err != nil {
 		return nil, err
 	}
 	b, usage := withUsage(b)
+	namer, err := layout.NewNamer(found.Layout)
+	if err != nil {
+		return nil, err
+	}
+	names, err := newBlockNames(ctx, b, namer, found.Codecs)
+	if err != nil {
+		return nil, err
+	}
+	// Recovery ignores SkipVerify: values that a writer did not check have a checksum attribute.
+	if err := layout.StartRecovery(b, found.Layout); err != nil {
+		return nil, err
+	}
 	s := &Store{
 		backend:    b,
 		usage:      usage,
 		traits:     b.Traits(),
-		layout:     found.Layout,
+		namer:      namer,
+		names:      names,
+		checker:    block.NewChecker(b, !opts.SkipVerify),
 		created:    created,
 		durability: backend.Durability(opts.Sync),
 		readOnly:   opts.ReadOnly,
-		verifies:   !opts.SkipVerify,
-		verified:   newVerifiedMemory(),
 	}
-	if s.layout.Format == CASL {
-		if s.codecs, err = layout.LoadCodecs(ctx, b, found.Codecs); err != nil {
-			return nil, err
-		}
-	}
-	if local := s.traits.Local; local != nil {
-		if err := local.StartRecovery(backend.Names{IsShard: s.layout.IsShard, Verify: s.judge}); err != nil {
-			return nil, err
-		}
-		if created { // count now, while that is free
-			_, _ = local.Usage(ctx)
-		}
+	if created && s.traits.Local != nil { // Counting is free while the store is empty.
+		_, _ = usage(ctx)
 	}
 	s.closed, s.markClosed = context.WithCancel(context.Background())
 	return s, nil
@@ -128,8 +131,8 @@ func (o Options) layoutToCreate() (Layout, error) {
 	return o.Layout.Normalize()
 }
 
-// establish finds the layout of a store that can be opened, or creates one.
-func establish(ctx context.Context, b backend.Backend, opts Options) (found Detection, created bool, err error) {
+// detectOrCreate finds the layout of a store that can be opened, or creates one.
+func detectOrCreate(ctx context.Context, b backend.Backend, opts Options) (found Detection, created bool, err error) {
 	wanted, err := opts.layoutToCreate()
 	if err != nil {
 		return found, false, err
@@ -159,8 +162,6 @@ func establish(ctx context.Context, b backend.Backend, opts Options) (found Dete
 		err = fmt.Errorf("%s: %w: the files are named as in a %s store, which `casl convert` can read", b.Location(""), ErrWrongLayout, format)
 	case opts.Layout.Format != "" && !wanted.Equal(found.Layout) && (!opts.asFlatFS || *wanted.Shard != *found.Layout.Shard):
 		err = fmt.Errorf("%s: %w: the store is %s, not %s; `casl convert` can change it", b.Location(""), ErrWrongLayout, found.Layout, wanted)
-	default:
-		found.Layout, err = found.Layout.Normalize()
 	}
 	return found, created, err
 }
@@ -168,13 +169,13 @@ func establish(ctx context.Context, b backend.Backend, opts Options) (found Dete
 // Mark writes the marker of a plain CASL tree, which then opens without a look
 // at every name. It does nothing to a store that has one.
 func (s *Store) Mark(ctx context.Context) error {
-	if err := s.writable(); err != nil || s.codecs == nil {
+	if err := s.writable(); err != nil {
 		return err
 	}
-	if err := s.codecs.Record(ctx, s.codecs.Known()...); err != nil {
+	if err := s.names.record(ctx); err != nil {
 		return err
 	}
-	if err := WriteMarker(ctx, s.backend, s.layout); !errors.Is(err, backend.ErrExists) {
+	if err := layout.WriteMarker(ctx, s.backend, s.Layout()); !errors.Is(err, backend.ErrExists) {
 		return err
 	}
 	return nil

@@ -3,7 +3,6 @@ package flatfs
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/ipfs/go-datastore/query"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // listed is a key that a listing found, with its file's size if that was asked for.
@@ -22,7 +22,9 @@ type listed struct {
 
 const (
 	sizeUnknown = -1
-	// pagesAhead saves a wake-up for each small folder.
+	// usualKeyLength is that of a sha2-256 key, with its slash.
+	usualKeyLength = 56
+	// pagesAhead saves a wake-up for each small directory.
 	pagesAhead = 8
 )
 
@@ -47,13 +49,11 @@ func runQuery(ctx context.Context, s *Store, q query.Query, batch *Batch) query.
 		return query.ResultsWithEntries(q, nil)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	c := &cursor{ctx: ctx, query: q, store: s, reads: reads{s.layout, s}, pages: make(chan []listed, pagesAhead)}
-	var overlay map[string]*batchOp
+	c := &cursor{ctx: ctx, query: q, store: s, reads: reads{s.namer, s}, pages: make(chan []listed, pagesAhead)}
+	var overlay map[string]int64
 	if batch != nil {
 		c.reads.source = batch
-		batch.mu.Lock()
-		overlay, c.listErr = maps.Clone(batch.ops), batch.failure
-		batch.mu.Unlock()
+		overlay, c.listErr = batch.sizes()
 	}
 	go func() {
 		defer close(c.pages)
@@ -72,11 +72,11 @@ func runQuery(ctx context.Context, s *Store, q query.Query, batch *Batch) query.
 	}))
 }
 
-func (c *cursor) list(overlay map[string]*batchOp) error {
+func (c *cursor) list(overlay map[string]int64) error {
 	var own []listed
-	for key, op := range overlay {
-		if !op.deletes {
-			own = append(own, listed{"/" + key, op.size()})
+	for key, size := range overlay {
+		if size != deleted {
+			own = append(own, listed{"/" + key, size})
 		}
 	}
 	if err := c.send(own); err != nil {
@@ -92,7 +92,10 @@ func (c *cursor) list(overlay map[string]*batchOp) error {
 			return err
 		}
 		if len(overlay) > 0 {
-			keys = slices.DeleteFunc(keys, func(l listed) bool { return overlay[l.key[1:]] != nil })
+			keys = slices.DeleteFunc(keys, func(l listed) bool {
+				_, inBatch := overlay[l.key[1:]]
+				return inBatch
+			})
 		}
 		if err := c.send(keys); err != nil {
 			return err
@@ -116,33 +119,20 @@ func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
 	var (
 		keys = make([]listed, 0, len(page.Entries))
 		text strings.Builder // the keys are cut from one allocation
-		buf  = make([]byte, 0, maxNameLength)
+		buf  = make([]byte, 0, hashBufferSize)
 	)
-	text.Grow(len(page.Entries) * (1 + daslKeyLength))
-	add := func(id blockID, entry backend.Entry) {
+	text.Grow(len(page.Entries) * usualKeyLength)
+	err := c.store.eachBlockIn(c.ctx, began, page, func(id layout.ID, entry backend.Entry) {
 		start := text.Len()
 		text.WriteByte('/')
-		if id.key != "" {
-			text.WriteString(id.key)
-		} else {
-			text.Write(upperBase32.AppendEncode(buf, id.hash))
-		}
+		text.Write(id.AppendKey(buf))
 		key := listed{text.String()[start:], sizeUnknown}
 		if entry.Info != nil {
 			key.size = entry.Info.Size
 		}
 		keys = append(keys, key)
-	}
-	if c.store.layout.Format == CASL {
-		err := c.store.eachBlockIn(c.ctx, began, page, add)
-		return keys, err
-	}
-	for _, entry := range page.Entries { // a FlatFS name is its key, with nothing to decode
-		if name, ok := c.store.layout.nameIn(page.Dir, entry.Name); ok && validKey(name) && entry.Type == backend.TypeFile {
-			add(blockID{key: name}, entry)
-		}
-	}
-	return keys, nil
+	})
+	return keys, err
 }
 
 func (c *cursor) next() (query.Result, bool) {

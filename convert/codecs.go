@@ -1,10 +1,8 @@
 package convert
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/ipfs/go-cid"
@@ -12,6 +10,8 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
@@ -65,7 +65,7 @@ func (j *job) learnCodecs(ctx context.Context) error {
 		layouts = append(layouts, j.To)
 	}
 	table := make(codecTable, 0, j.tally.Blocks)
-	err := links.Walk(ctx, sourceBlocks{j.source, layouts}, links.NewSet(), j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
+	err := links.Walk(ctx, sourceBlocks{blockcheck.NewChecker(j.source, true), layouts}, links.NewSet(), j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
 		if err != nil && !links.IsDamage(err) {
 			return err
 		} else if err != nil {
@@ -80,29 +80,20 @@ func (j *job) learnCodecs(ctx context.Context) error {
 	return err
 }
 
-// sourceBlocks reads a folder that need not open as a store.
+// sourceBlocks reads a directory that need not open as a store.
 type sourceBlocks struct {
-	backend backend.Backend
+	checker *blockcheck.Checker
 	layouts []flatfs.Layout
 }
 
-func (s sourceBlocks) Get(ctx context.Context, c cid.Cid) ([]byte, error) {
-	verdict := flatfs.ErrNotFound
+func (s sourceBlocks) Get(ctx context.Context, c cid.Cid) (data []byte, err error) {
 	var paths []string
-	for _, layout := range s.layouts {
-		paths = append(paths, maintenance.LikelyPaths(layout, c)...)
+	for _, l := range s.layouts {
+		paths = append(paths, layout.LikelyPaths(l, c)...)
 	}
-	for _, path := range paths {
-		data, err := s.backend.Read(ctx, path, backend.MaxRead)
-		if errors.Is(err, backend.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if !errors.Is(flatfs.Verify(c, bytes.NewReader(data)), flatfs.ErrMismatch) {
-			return data, nil
-		}
-		verdict = flatfs.ErrCorrupt
-	}
-	return nil, verdict
+	err = blockcheck.Find(backend.ErrNotFound, paths, func(path string) error {
+		data, err = s.checker.Read(ctx, path, c.Hash())
+		return err
+	})
+	return data, err
 }

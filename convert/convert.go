@@ -4,7 +4,7 @@
 //
 // A conversion may be cut off at any point. Running it again finishes it, and
 // [Undo] reverses it. Until then the store that it writes has a
-// [flatfs.ConvertingFile], which keeps package flatfs out, and no SHARDING, which
+// [layout.ConvertingFile], which keeps package flatfs out, and no SHARDING, which
 // keeps go-ds-flatfs out.
 //
 // The back ends come from [flatfs.OpenFolder] or the like, and are in no Store.
@@ -26,6 +26,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -77,7 +78,7 @@ type job struct {
 	plan           plan
 	source, target backend.Backend
 	shelf          *maintenance.Shelf
-	codecs         maintenance.Codecs
+	codecs         *layout.CodecTable
 	resumed        bool
 	// undoing says that from and To are the plan's, the other way round.
 	undoing bool
@@ -103,7 +104,7 @@ func newJob(source, target backend.Backend, opts Options) (*job, error) {
 	if len(opts.Roots) > 0 && opts.To.Format != flatfs.CASL {
 		return nil, errors.New("roots give blocks their CASL names, and are of no use for FlatFS")
 	}
-	j := &job{Options: opts, source: source, target: target}
+	j := &job{Options: opts, source: source, target: target, codecs: layout.NewCodecTable(target)}
 	j.shelf = &maintenance.Shelf{Backend: target, SetAside: func(path, aside string) { j.note(path, "was in a block's way, and is now "+aside) }}
 	return j, nil
 }
@@ -119,7 +120,7 @@ func (j *job) run(ctx context.Context, steps ...func(context.Context) error) err
 
 // identify finds the layout of the source.
 func (j *job) identify(ctx context.Context) (marked bool, err error) {
-	found, err := maintenance.Identify(ctx, j.source, j.Fallback)
+	found, err := layout.Identify(ctx, j.source, j.Fallback)
 	if err == nil && found.Layout.Format == "" {
 		err = fmt.Errorf("%s has no marker, and no file there is named like a block", j.source.Location(""))
 	}
@@ -136,7 +137,7 @@ func (j *job) settle(ctx context.Context) error {
 	if j.plan.Source == "" { // in place
 		layouts = append(layouts, j.from)
 	}
-	if err := maintenance.Recover(j.target, layouts...); err != nil {
+	if err := layout.StartRecovery(j.target, layouts...); err != nil {
 		return err
 	}
 	// If a folder that we may not read is a shard, the survey stops at it.
@@ -229,12 +230,7 @@ func (j *job) survey(ctx context.Context) error {
 }
 
 func (j *job) recordCodecs(ctx context.Context, codecs []uint64) error {
-	for _, codec := range codecs {
-		if err := j.codecs.Record(ctx, j.target, codec); err != nil {
-			return err
-		}
-	}
-	return nil
+	return j.codecs.Record(ctx, codecs...)
 }
 
 func (j *job) commit() error {

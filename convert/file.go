@@ -11,7 +11,8 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // file is one of the source's files, and what becomes of it.
@@ -48,20 +49,20 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 		name, placed = atHome(j.from, path)
 	}
 	if !placed && !j.undoing { // an undo leaves alone what the conversion has not named
-		if name = maintenance.Recognize(j.from, path); name.Standing == maintenance.Stray && !name.OtherKey {
-			name = maintenance.Recognize(j.To, path)
+		if name = layout.Recognize(j.from, path); name.Placement == layout.Stray && !name.OtherKey {
+			name = layout.Recognize(j.To, path)
 		}
 	}
-	if name.Standing == maintenance.Astray || name.Standing == maintenance.Legacy {
-		_, err := maintenance.Check(ctx, j.source, path, name.CID)
-		if maintenance.UnlessVerdict(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
+	if name.Placement == layout.Misplaced || name.Placement == layout.Legacy {
+		_, err := blockcheck.MatchFile(ctx, j.source, path, name.CID)
+		if blockcheck.ReadFailure(err) != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, backend.ErrNotFound) {
 			return f, err
 		} else if err != nil {
-			name.Standing = maintenance.Stray
+			name.Placement = layout.Stray
 		}
 		f.astray = true
 	}
-	if name.Standing == maintenance.Stray {
+	if name.Placement == layout.Stray {
 		return j.byKey(f), nil
 	}
 	if f.cid = name.CID; j.To.Format != flatfs.CASL {
@@ -83,20 +84,20 @@ func (j *job) classify(ctx context.Context, path string) (file, error) {
 
 // atHome recognizes a file that has its name in the layout, also in a directory that
 // has the other layout's letter case on a file system that ignores case.
-func atHome(layout flatfs.Layout, path string) (maintenance.Name, bool) {
-	if dir, file, ok := strings.Cut(path, "/"); ok && layout.Format == flatfs.CASL {
+func atHome(l flatfs.Layout, path string) (layout.Name, bool) {
+	if dir, file, ok := strings.Cut(path, "/"); ok && l.Format == flatfs.CASL {
 		path = strings.ToLower(dir) + "/" + file
 	} else if ok {
 		path = strings.ToUpper(dir) + "/" + file
 	}
-	if layout.Format == flatfs.CASL || layout.Format == flatfs.FlatFS { // which saves parsing a miss
-		if c, err := layout.CID(path); err == nil {
-			return maintenance.Name{Standing: maintenance.Home, CID: c, HasCodec: layout.Format == flatfs.CASL}, true
+	if l.Format == flatfs.CASL || l.Format == flatfs.FlatFS { // which saves parsing a miss
+		if c, err := l.CID(path); err == nil {
+			return layout.Name{Placement: layout.Canonical, CID: c, HasCodec: l.Format == flatfs.CASL}, true
 		}
-	} else if name := maintenance.Recognize(layout, path); name.Standing == maintenance.Home {
+	} else if name := layout.Recognize(l, path); name.Placement == layout.Canonical {
 		return name, true
 	}
-	return maintenance.Name{}, false
+	return layout.Name{}, false
 }
 
 func (j *job) withName(f file, c cid.Cid) file {

@@ -12,8 +12,9 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/kuborepo"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/owner"
 )
 
@@ -53,7 +54,7 @@ func (j *job) into(ctx context.Context) error {
 		present, err = j.checkTarget(ctx)
 	}
 	if err == nil {
-		err = maintenance.Recover(j.source, j.from)
+		err = layout.StartRecovery(j.source, j.from)
 	}
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (j *job) into(ctx context.Context) error {
 		return err
 	}
 	j.targetIsNew = present.Empty
-	planFile, err := j.target.Stat(ctx, flatfs.ConvertingFile)
+	planFile, err := j.target.Stat(ctx, layout.ConvertingFile)
 	if err != nil {
 		return err
 	}
@@ -159,16 +160,16 @@ func (j *job) copy(ctx context.Context, f file) error {
 // not, or that holds an older value of a key that is no multihash.
 func (j *job) improve(ctx context.Context, f file, name string) error {
 	if !f.cid.Defined() {
-		return maintenance.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
+		return blockcheck.Copy(ctx, j.source, f.path, j.target, name, cid.Undef)
 	}
-	if _, err := maintenance.Check(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
-		return maintenance.UnlessVerdict(err)
+	if _, err := blockcheck.MatchFile(ctx, j.target, name, f.cid); !errors.Is(err, flatfs.ErrMismatch) {
+		return blockcheck.ReadFailure(err)
 	}
-	if _, err := maintenance.Check(ctx, j.source, f.path, f.cid); err != nil {
-		return maintenance.UnlessVerdict(err)
+	if _, err := blockcheck.MatchFile(ctx, j.source, f.path, f.cid); err != nil {
+		return blockcheck.ReadFailure(err)
 	}
 	if _, err := j.shelf.Preserve(ctx, name); err != nil {
 		return err
 	}
-	return maintenance.Copy(ctx, j.source, f.path, j.target, name, f.cid)
+	return blockcheck.Copy(ctx, j.source, f.path, j.target, name, f.cid)
 }

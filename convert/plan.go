@@ -13,7 +13,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 // plan is all that a later run needs to finish or reverse a conversion. It is kept
-// in [flatfs.ConvertingFile] as a line of JSON, and then the codec table.
+// in [layout.ConvertingFile] as a line of JSON, and then the codec table.
 type plan struct {
 	Version int        `json:"converting"`
 	From    planLayout `json:"from"`
@@ -83,14 +83,14 @@ func decodePlan(content []byte) (p plan, ok bool) {
 	_, err := p.To.layout().Normalize()
 	// An undo makes paths from these, so none may lead out of the store.
 	safe := !strings.ContainsAny(p.From.Extension, `/\`) && !slices.ContainsFunc(p.Names, func(name string) bool {
-		return !filepath.IsLocal(name) || strings.Count(filepath.ToSlash(name), "/") > 1 || !maintenance.Recognize(flat, name).CID.Defined()
+		return !filepath.IsLocal(name) || strings.Count(filepath.ToSlash(name), "/") > 1 || !layout.Recognize(flat, name).CID.Defined()
 	})
 	return p, err == nil && safe && (p.From.layout().Shard != nil || p.From.Format == flatfs.Flat)
 }
 
 // readPlan fails with [ErrNothingToUndo] if there is none.
 func readPlan(ctx context.Context, b backend.Backend) (plan, error) {
-	content, err := b.Read(ctx, flatfs.ConvertingFile, backend.MaxRead)
+	content, err := b.Read(ctx, layout.ConvertingFile, backend.MaxRead)
 	if errors.Is(err, backend.ErrNotFound) {
 		return plan{}, fmt.Errorf("%s: %w", b.Location(""), ErrNothingToUndo)
 	} else if err != nil {
@@ -98,7 +98,7 @@ func readPlan(ctx context.Context, b backend.Backend) (plan, error) {
 	}
 	p, ok := decodePlan(content)
 	if !ok {
-		return p, fmt.Errorf("%s is damaged, or from a later release; delete it, and run `casl repair`", b.Location(flatfs.ConvertingFile))
+		return p, fmt.Errorf("%s is damaged, or from a later release; delete it, and run `casl repair`", b.Location(layout.ConvertingFile))
 	}
 	return p, nil
 }

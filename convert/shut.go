@@ -9,20 +9,21 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // shut keeps every reader out. go-ds-flatfs refuses a folder that has no
 // SHARDING only if it is not empty, so the plan comes first.
 func (j *job) shut(ctx context.Context) error {
 	if !j.resumed {
-		if err := backend.Create(ctx, j.target, flatfs.ConvertingFile, j.plan.encode()); err != nil {
+		if err := backend.Create(ctx, j.target, layout.ConvertingFile, j.plan.encode()); err != nil {
 			return err
 		}
 	}
 	renames := j.target.Traits().Local != nil
 	if _, marker, err := j.plan.back().Marker(); err == nil && renames && !j.hasSpareMarker(ctx, marker) {
-		err := maintenance.Value{Data: marker}.WriteTo(ctx, j.target, maintenance.SpareMarkerFile)
+		err := blockcheck.Value{Data: marker}.WriteTo(ctx, j.target, layout.SpareMarkerFile)
 		if err != nil && (!j.resumed || !backend.NoSpace(err)) { // a resumed run may need no more space itself
 			return err
 		}
@@ -31,7 +32,7 @@ func (j *job) shut(ctx context.Context) error {
 }
 
 func (j *job) hasSpareMarker(ctx context.Context, marker []byte) bool {
-	spare, err := j.target.Read(ctx, maintenance.SpareMarkerFile, int64(len(marker)))
+	spare, err := j.target.Read(ctx, layout.SpareMarkerFile, int64(len(marker)))
 	return err == nil && bytes.Equal(spare, marker)
 }
 
@@ -39,7 +40,7 @@ func (j *job) hasSpareMarker(ctx context.Context, marker []byte) bool {
 // block has its old name: before the first move, or after the last move back.
 func (j *job) removeMarkers(ctx context.Context) error {
 	var names []string
-	for format, name := range maintenance.MarkerFiles {
+	for format, name := range layout.MarkerFiles {
 		if !j.undoing || format != j.To.Format || !j.isMarked(ctx) {
 			names = append(names, name)
 		}
@@ -48,7 +49,7 @@ func (j *job) removeMarkers(ctx context.Context) error {
 }
 
 func (j *job) isMarked(ctx context.Context) bool {
-	marker, err := maintenance.ReadMarker(ctx, j.target, j.To.Format)
+	marker, err := layout.ReadMarker(ctx, j.target, j.To.Format)
 	return err == nil && marker.Declares(j.To)
 }
 
@@ -71,7 +72,7 @@ func (j *job) reopen(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = j.target.Remove(ctx, []string{flatfs.ConvertingFile}, backend.Sync)
+		err = j.target.Remove(ctx, []string{layout.ConvertingFile}, backend.Sync)
 	}
 	if err == nil {
 		j.tidy(ctx)
@@ -86,16 +87,18 @@ func (j *job) mark(ctx context.Context) error {
 	}
 	return j.shelf.Unblocked(ctx, name, func() error {
 		if mover := j.target.Traits().Local; mover != nil && j.undoing && j.hasSpareMarker(ctx, marker) {
-			if err := mover.Move(ctx, maintenance.SpareMarkerFile, name); !errors.Is(err, errors.ErrUnsupported) {
+			if err := mover.Move(ctx, layout.SpareMarkerFile, name); !errors.Is(err, errors.ErrUnsupported) {
 				return errors.Join(err, j.target.Sync(ctx))
 			}
 		}
-		return flatfs.WriteMarker(ctx, j.target, j.To)
+		return layout.WriteMarker(ctx, j.target, j.To)
 	})
 }
 
 // isOnlyOldShard says whether a directory is a shard of the layout that the files leave, and of no other.
-func (j *job) isOnlyOldShard(dir string) bool { return j.from.IsShard(dir) && !j.To.IsShard(dir) }
+func (j *job) isOnlyOldShard(dir string) bool {
+	return layout.IsShard(j.from, dir) && !layout.IsShard(j.To, dir)
+}
 
 func (j *job) prune(ctx context.Context, picked func(dir string) bool) error {
 	if tidier := j.target.Traits().Local; tidier != nil {
@@ -108,7 +111,7 @@ func (j *job) prune(ctx context.Context, picked func(dir string) bool) error {
 func (j *job) tidy(ctx context.Context) {
 	var leftovers []string
 	for j.To.Format != flatfs.CASL {
-		path := flatfs.CodecFolder + "/" + strconv.Itoa(len(leftovers)+1)
+		path := layout.CodecDir + "/" + strconv.Itoa(len(leftovers)+1)
 		if _, err := j.target.Stat(ctx, path); err != nil {
 			break
 		}
@@ -117,8 +120,8 @@ func (j *job) tidy(ctx context.Context) {
 	if j.plan.Source == "" && j.from.Format == flatfs.FlatFS && !j.from.Equal(j.To) && j.To.Readme() == nil {
 		leftovers = append(leftovers, flatfs.ReadmeFile)
 	}
-	if _, err := j.target.Stat(ctx, maintenance.SpareMarkerFile); err == nil {
-		leftovers = append(leftovers, maintenance.SpareMarkerFile)
+	if _, err := j.target.Stat(ctx, layout.SpareMarkerFile); err == nil {
+		leftovers = append(leftovers, layout.SpareMarkerFile)
 	}
 	var err error
 	for _, path := range slices.Backward(leftovers) { // the next run counts the codec files from 1
@@ -128,7 +131,7 @@ func (j *job) tidy(ctx context.Context) {
 	}
 	if err == nil {
 		err = j.prune(ctx, func(dir string) bool {
-			return dir[0] != '.' && j.couldBeShard(dir) && !j.filledDirs[dir] || dir == flatfs.CodecFolder
+			return dir[0] != '.' && j.couldBeShard(dir) && !j.filledDirs[dir] || dir == layout.CodecDir
 		})
 	}
 	if err != nil {

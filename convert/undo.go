@@ -10,7 +10,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // The way back must work on a full disk, so it allocates nothing that it can avoid.
@@ -68,7 +68,7 @@ func Undo(ctx context.Context, b backend.Backend, opts Options) (Result, error) 
 	j.plan.Unwalked = 0
 	j.oldNames = map[string][]string{}
 	for _, name := range p.Names {
-		hash := string(maintenance.Recognize(flat, name).CID.Hash())
+		hash := string(layout.Recognize(flat, name).CID.Hash())
 		j.oldNames[hash] = append(j.oldNames[hash], name)
 	}
 	err = j.run(ctx, j.settle, j.learnCodecs, j.removeMarkers, j.renameAll, j.reopen)
@@ -136,7 +136,7 @@ func (j *job) hasOldName(path string) bool {
 	if len(j.oldNames) == 0 {
 		return false
 	}
-	c := maintenance.Recognize(flat, path).CID
+	c := layout.Recognize(flat, path).CID
 	return c.Defined() && slices.Contains(j.oldNames[string(c.Hash())], path)
 }
 
@@ -145,6 +145,6 @@ func (j *job) foreignNames(c cid.Cid) []string {
 	if names := j.oldNames[string(c.Hash())]; names != nil {
 		return names
 	}
-	paths := maintenance.LikelyPaths(j.To, c)
+	paths := layout.LikelyPaths(j.To, c)
 	return paths[:min(len(paths), 1)]
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -50,7 +50,7 @@ func wantContents(f storetest.Folder, want map[string]string) {
 }
 
 func isShut(f storetest.Folder) bool {
-	_, err := os.Stat(f.Abs(flatfs.ConvertingFile))
+	_, err := os.Stat(f.Abs(layout.ConvertingFile))
 	return err == nil
 }
 
@@ -74,7 +74,7 @@ var origins = map[string]origin{
 	"helia": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
 		f := storetest.Folder{T: t, Dir: dir, Layout: flatfs.Layout{Format: flatfs.Helia, Shard: flatfs.Suffix(2), Extension: ".data"}}
 		for i := range 3 {
-			f.Write(maintenance.LikelyPaths(f.Layout, storetest.CID(cid.Raw, block(i)))[0], block(i))
+			f.Write(layout.LikelyPaths(f.Layout, storetest.CID(cid.Raw, block(i)))[0], block(i))
 		}
 		return f, nil
 	},
@@ -124,7 +124,7 @@ func TestUndoRestoresEveryNameFromEveryStep(t *testing.T) {
 					}
 				}
 				got := contents(f)
-				for _, leftover := range []string{maintenance.SpareMarkerFile, ".codecs/1"} { // of a cut after the end
+				for _, leftover := range []string{layout.SpareMarkerFile, ".codecs/1"} { // of a cut after the end
 					if _, ok := got[leftover]; ok && before[leftover] == "" {
 						f.Remove(leftover)
 					}
@@ -198,8 +198,8 @@ func TestUndoOpensADestinationWithAllThatItHad(t *testing.T) {
 
 // firstReleasePlan leaves a store as the first release did: with this plan, and no marker.
 func firstReleasePlan(f storetest.Folder, from, to string) {
-	f.Write(flatfs.ConvertingFile, fmt.Sprintf(`{"converting":1,"from":%s,"to":%s}`+"\n", from, to))
-	f.Remove(maintenance.MarkerFiles[f.Layout.Format])
+	f.Write(layout.ConvertingFile, fmt.Sprintf(`{"converting":1,"from":%s,"to":%s}`+"\n", from, to))
+	f.Remove(layout.MarkerFiles[f.Layout.Format])
 }
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
 )
 
 // upload hashes a block on its way, since a bucket may be served as it is. Like
@@ -32,9 +32,9 @@ func (j *job) upload(ctx context.Context, f file, name string) error {
 			return backend.ErrExists
 		}
 	}
-	err := maintenance.Copy(ctx, j.source, f.path, j.target, name, c)
+	err := blockcheck.Copy(ctx, j.source, f.path, j.target, name, c)
 	if exists && errors.Is(err, flatfs.ErrMismatch) { // the bucket's copy may be healthy
-		_, err = maintenance.Check(ctx, j.target, name, c)
+		_, err = blockcheck.MatchFile(ctx, j.target, name, c)
 	}
 	return err
 }

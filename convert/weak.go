@@ -9,8 +9,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	digests "github.com/caslfs/flatfs/internal/block"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
 )
 
 // checkCollision fails with [flatfs.ErrCollision] if the target has the block with
@@ -19,12 +18,12 @@ func (j *job) checkCollision(ctx context.Context, f file) error {
 	if j.targetIsNew || j.SkipVerify || !f.cid.Defined() {
 		return nil
 	}
-	if prefix := f.cid.Prefix(); digests.CollisionResistant(prefix.MhType, prefix.MhLength) && flatfs.Verifiable(f.cid) {
+	if !blockcheck.MayCollide(f.cid.Hash()) {
 		return nil
 	}
 	names := f.names
 	if j.To.Format == flatfs.CASL {
-		codecs, err := j.codecs.Known(ctx, j.target)
+		codecs, err := j.codecs.Load(ctx)
 		if err != nil {
 			return err
 		}
@@ -35,19 +34,19 @@ func (j *job) checkCollision(ctx context.Context, f file) error {
 		}
 	}
 	for _, name := range names {
-		theirs, err := digests.FingerprintOfFile(ctx, j.target, name)
+		theirs, err := blockcheck.FingerprintOfFile(ctx, j.target, name)
 		if errors.Is(err, backend.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		ours, err := digests.FingerprintOfFile(ctx, j.source, f.path)
+		ours, err := blockcheck.FingerprintOfFile(ctx, j.source, f.path)
 		if err != nil || ours == theirs {
 			return err
 		}
-		_, ourFault := maintenance.Check(ctx, j.source, f.path, f.cid)
-		_, theirFault := maintenance.Check(ctx, j.target, name, f.cid)
-		if err := errors.Join(maintenance.UnlessVerdict(ourFault), maintenance.UnlessVerdict(theirFault)); err != nil {
+		_, ourFault := blockcheck.MatchFile(ctx, j.source, f.path, f.cid)
+		_, theirFault := blockcheck.MatchFile(ctx, j.target, name, f.cid)
+		if err := errors.Join(blockcheck.ReadFailure(ourFault), blockcheck.ReadFailure(theirFault)); err != nil {
 			return err
 		}
 		if !errors.Is(errors.Join(ourFault, theirFault), flatfs.ErrMismatch) {

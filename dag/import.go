@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caslfs/flatfs"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/links"
 )
 
@@ -164,7 +165,7 @@ func (im *importer) storeBlock(block *CARBlock, content io.Reader, put func(*fla
 	}
 	im.stored.Add(1)
 	im.storedBytes.Add(block.Size)
-	if !flatfs.Verifiable(block.CID) {
+	if !blockcheck.Verifiable(block.CID) {
 		im.unverified.Add(1)
 	}
 	return nil

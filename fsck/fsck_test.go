@@ -21,6 +21,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -220,7 +221,7 @@ func TestRepairRebuildsTheMarkerFromTheNames(t *testing.T) {
 }
 
 func TestRepairRefusesWhatIsNotItsToMend(t *testing.T) {
-	for name, want := range map[string]error{flatfs.ConvertingFile: flatfs.ErrConverting, flatfs.CASLFile: flatfs.ErrBadMarker} {
+	for name, want := range map[string]error{layout.ConvertingFile: flatfs.ErrConverting, flatfs.CASLFile: flatfs.ErrBadMarker} {
 		f := storetest.New(t, t.TempDir(), casl, 2)
 		f.Write(name, `{"casl":2}`)
 		if _, err := tryRepair(f, RepairOptions{}); !errors.Is(err, want) {

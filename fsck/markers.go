@@ -10,6 +10,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -19,7 +20,7 @@ import (
 const maxCodecFiles = 1024
 
 // clearObstacle frees the name of the directory that every writer needs, and then starts recovery.
-func (r *repair) clearObstacle(ctx context.Context, id maintenance.Identity, s *scan) error {
+func (r *repair) clearObstacle(ctx context.Context, id layout.Identity, s *scan) error {
 	if obstacle := tempObstacle(ctx, r.backend); obstacle != nil {
 		if err := errors.Join(s.add(*obstacle, 0), r.setAside(ctx, *obstacle)); err != nil || r.DryRun {
 			return err
@@ -29,7 +30,7 @@ func (r *repair) clearObstacle(ctx context.Context, id maintenance.Identity, s *
 }
 
 // mendMarkers comes before the scan, since it is right even for blocks that we cannot check.
-func (r *repair) mendMarkers(ctx context.Context, id maintenance.Identity, s *scan) error {
+func (r *repair) mendMarkers(ctx context.Context, id layout.Identity, s *scan) error {
 	findings, err := markerFindings(ctx, r.backend, id)
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (r *repair) mendMarkers(ctx context.Context, id maintenance.Identity, s *sc
 }
 
 func (r *repair) isOtherMarker(f Finding) bool {
-	return f.Path != flatfs.CodecFolder && f.Path != maintenance.MarkerFiles[r.layout.Format]
+	return f.Path != layout.CodecDir && f.Path != layout.MarkerFiles[r.layout.Format]
 }
 
 // codecsInNames lists a CASL store for its codecs.
@@ -77,7 +78,7 @@ func (r *repair) codecsInNames(ctx context.Context) ([]uint64, error) {
 	var mu sync.Mutex
 	codecs := map[uint64]bool{}
 	walker := maintenance.Walker{Backend: r.backend, Unlisted: func(dir string, err error) error {
-		if r.layout.IsShard(dir) {
+		if layout.IsShard(r.layout, dir) {
 			return err
 		}
 		return nil
@@ -95,9 +96,9 @@ func (r *repair) codecsInNames(ctx context.Context) ([]uint64, error) {
 
 // rebuild writes the marker last, as no one reads the names of a marked store for
 // its codecs. It notes in aside where the old marker went.
-func (r *repair) rebuild(ctx context.Context, id maintenance.Identity, codecs []uint64, aside map[string]string) error {
-	name := maintenance.MarkerFiles[r.layout.Format]
-	marker, err := maintenance.ReadMarker(ctx, r.backend, r.layout.Format)
+func (r *repair) rebuild(ctx context.Context, id layout.Identity, codecs []uint64, aside map[string]string) error {
+	name := layout.MarkerFiles[r.layout.Format]
+	marker, err := layout.ReadMarker(ctx, r.backend, r.layout.Format)
 	if err != nil {
 		return err
 	}
@@ -125,14 +126,14 @@ func (r *repair) rebuild(ctx context.Context, id maintenance.Identity, codecs []
 	if keep {
 		return nil
 	}
-	return r.shelf.Unblocked(ctx, name, func() error { return flatfs.WriteMarker(ctx, r.backend, r.layout) })
+	return r.shelf.Unblocked(ctx, name, func() error { return layout.WriteMarker(ctx, r.backend, r.layout) })
 }
 
 // clearCodecs moves the codec files to the quarantine, the last one first.
 func (r *repair) clearCodecs(ctx context.Context) error {
 	paths, err := codecEntries(ctx, r.backend)
 	if errors.Is(err, backend.ErrNotDir) {
-		paths = []string{flatfs.CodecFolder}
+		paths = []string{layout.CodecDir}
 	} else if err != nil {
 		return err
 	}
@@ -179,7 +180,7 @@ func (r *repair) recordCodec(ctx context.Context, codec uint64) error {
 	if r.DryRun || r.layout.Format != flatfs.CASL {
 		return nil
 	}
-	return r.codecs.Record(ctx, r.backend, codec)
+	return r.codecs.Record(ctx, codec)
 }
 
 // confirm ends a repair, which has failed if the store does not open.

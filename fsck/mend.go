@@ -13,8 +13,8 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/lost"
-	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // LostFile lists the blocks that could not be restored. Each line starts with a
@@ -171,13 +171,22 @@ type borrowed struct{ backend.Backend }
 
 func (borrowed) Close() error { return nil }
 
-func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size int64, content io.Reader) error {
+func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, _ int64, content io.Reader) error {
 	files := pending.take(c)
 	if files == nil {
 		return nil
 	}
-	value, err := r.receive(ctx, c, size, content)
-	defer value.Discard()
+	if r.DryRun {
+		return r.restoreFiles(ctx, pending, files, blockcheck.Value{}, blockcheck.Match(c, content))
+	}
+	return blockcheck.Receive(ctx, content, r.backend.Stage, false, func(value blockcheck.Value) error {
+		defer value.Discard()
+		return r.restoreFiles(ctx, pending, files, value, value.Match(c))
+	})
+}
+
+// restoreFiles takes a copy of a block, and the result of checking it.
+func (r *repair) restoreFiles(ctx context.Context, pending *losses, files []Finding, value blockcheck.Value, err error) error {
 	if errors.Is(err, flatfs.ErrMismatch) || errors.Is(err, flatfs.ErrUnverifiable) {
 		pending.add(files...)
 		return nil
@@ -188,7 +197,7 @@ func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size i
 	first := ""
 	write := func(home string) (err error) {
 		if first != "" {
-			return maintenance.Copy(ctx, r.backend, first, r.backend, home, c)
+			return blockcheck.Copy(ctx, r.backend, first, r.backend, home, files[0].CID)
 		}
 		if err = value.WriteTo(ctx, r.backend, home); err == nil {
 			first = home
@@ -206,17 +215,6 @@ func (r *repair) restore(ctx context.Context, pending *losses, c cid.Cid, size i
 		r.did(Restored, f, aside)
 	}
 	return nil
-}
-
-// receive takes a copy in, and checks it.
-func (r *repair) receive(ctx context.Context, c cid.Cid, size int64, content io.Reader) (value maintenance.Value, err error) {
-	if r.DryRun {
-		return value, maintenance.Match(c, content)
-	}
-	if value, err = maintenance.Receive(ctx, r.backend, content, size); err != nil {
-		return maintenance.Value{}, err
-	}
-	return value, value.Verify(c)
 }
 
 // replace writes over a block's file, once its old bytes are safe in the quarantine.
@@ -260,7 +258,7 @@ func (r *repair) listOf(ctx context.Context, files []Finding, earlier lost.List)
 
 func (r *repair) giveUp(ctx context.Context, files []Finding, inner map[string]bool) error {
 	writePlaceholder := func(home string) error {
-		return maintenance.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, r.backend, home)
+		return blockcheck.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, r.backend, home)
 	}
 	return r.each(ctx, "quarantine", files, func(ctx context.Context, f Finding) (err error) {
 		action, aside := Quarantined, ""

@@ -12,7 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // A store that verifies must open, and find each block by its multihash. Only the
@@ -34,34 +34,34 @@ func whyShut(ctx context.Context, b backend.Backend) error {
 }
 
 // markerFindings has at least one finding for a store that does not open.
-func markerFindings(ctx context.Context, b backend.Backend, id maintenance.Identity) (findings []Finding, err error) {
+func markerFindings(ctx context.Context, b backend.Backend, id layout.Identity) (findings []Finding, err error) {
 	add := func(path, format string, args ...any) {
 		findings = append(findings, Finding{Kind: BadMarker, Path: path, Detail: fmt.Sprintf(format, args...)})
 	}
 	for _, format := range []flatfs.Format{flatfs.FlatFS, flatfs.CASL} {
-		marker, err := maintenance.ReadMarker(ctx, b, format)
+		marker, err := layout.ReadMarker(ctx, b, format)
 		if err != nil {
 			return nil, err
 		}
 		if fault := markerFault(marker, format, id.Layout); fault != "" {
-			add(maintenance.MarkerFiles[format], "%s; the layout is %s", fault, id.Layout)
+			add(layout.MarkerFiles[format], "%s; the layout is %s", fault, id.Layout)
 		}
 	}
 	if id.Layout.Format == flatfs.CASL {
 		if fault := codecsFault(ctx, b, id.Layout); fault != nil {
-			add(flatfs.CodecFolder, "%v", fault)
+			add(layout.CodecDir, "%v", fault)
 		}
 	}
 	if len(findings) == 0 {
 		if err := whyShut(ctx, b); err != nil {
-			add(maintenance.MarkerFiles[id.Layout.Format], "the store does not open: %v", err)
+			add(layout.MarkerFiles[id.Layout.Format], "the store does not open: %v", err)
 		}
 	}
 	return findings, ctx.Err()
 }
 
 // markerFault says what is wrong with one format's marker in a store of the layout, if anything.
-func markerFault(m maintenance.Marker, format flatfs.Format, layout flatfs.Layout) string {
+func markerFault(m layout.Marker, format flatfs.Format, layout flatfs.Layout) string {
 	switch {
 	case !m.Present && format == flatfs.FlatFS && layout.Format == format: // a plain CASL tree needs none
 		return "missing"
@@ -107,7 +107,7 @@ func codecsFault(ctx context.Context, b backend.Backend, layout flatfs.Layout) e
 	return err
 }
 
-func codecFile(number int) string { return flatfs.CodecFolder + "/" + strconv.Itoa(number) }
+func codecFile(number int) string { return layout.CodecDir + "/" + strconv.Itoa(number) }
 
 // codecEntries is the numbered entries of a local store's codec directory, in order.
 func codecEntries(ctx context.Context, b backend.Backend) (paths []string, err error) {
@@ -115,7 +115,7 @@ func codecEntries(ctx context.Context, b backend.Backend) (paths []string, err e
 	if volume == nil {
 		return nil, nil
 	}
-	names, err := volume.ListHidden(ctx, flatfs.CodecFolder)
+	names, err := volume.ListHidden(ctx, layout.CodecDir)
 	var numbers []int
 	for _, name := range names {
 		if n, _ := strconv.Atoi(name); n > 0 && strconv.Itoa(n) == name {
@@ -150,7 +150,7 @@ func (s *scan) lookUp(ctx context.Context, path string, c cid.Cid) error {
 		return nil
 	}
 	// Every reader tries the recorded codecs, so asking would only cost a lookup for each.
-	if recorded, err := s.codecs.Known(ctx, s.backend); err != nil || slices.Contains(recorded, c.Type()) {
+	if recorded, err := s.codecs.Load(ctx); err != nil || slices.Contains(recorded, c.Type()) {
 		return err
 	}
 	if _, reported := s.unrecorded.Load(c.Type()); reported {
@@ -168,5 +168,5 @@ func (s *scan) lookUp(ctx context.Context, path string, c cid.Cid) error {
 		return nil
 	}
 	detail := fmt.Sprintf("lacks the codec %#x, so its blocks are not found by multihash", c.Type())
-	return s.add(Finding{Kind: BadMarker, Path: flatfs.CodecFolder, CID: c, Detail: detail}, 0)
+	return s.add(Finding{Kind: BadMarker, Path: layout.CodecDir, CID: c, Detail: detail}, 0)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/lost"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
@@ -72,7 +73,7 @@ func (r *repair) innerNodes(ctx context.Context, files []Finding, list lost.List
 
 // readNode returns nothing for a file that cannot be a node.
 func (r *repair) readNode(ctx context.Context, path string, unreadable map[string]bool) ([]byte, error) {
-	if maintenance.Recognize(r.layout, path).Standing == maintenance.Stray {
+	if layout.Recognize(r.layout, path).Placement == layout.Stray {
 		return nil, nil
 	}
 	data, err := r.backend.Read(ctx, path, lost.MaxNode)

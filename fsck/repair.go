@@ -9,6 +9,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/maintenance"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
@@ -97,7 +98,7 @@ func Repair(ctx context.Context, b backend.Backend, opts RepairOptions) (Outcome
 		return Outcome{}, fmt.Errorf("%s: %w: the files are named as in a %s store; `casl convert` it first",
 			b.Location(""), flatfs.ErrWrongLayout, found.Layout.Format)
 	}
-	r := &repair{RepairOptions: opts, backend: b, layout: found.Layout, actions: map[Action]int64{}, arrived: map[string]bool{}, restoredCodecs: map[uint64]bool{}}
+	r := &repair{RepairOptions: opts, backend: b, codecs: layout.NewCodecTable(b), layout: found.Layout, actions: map[Action]int64{}, arrived: map[string]bool{}, restoredCodecs: map[uint64]bool{}}
 	r.shelf = &maintenance.Shelf{Backend: b, SetAside: func(path, to string) { r.did(SetAside, Finding{Kind: Stray, Path: path}, to) }}
 	report, err := r.run(ctx, found)
 	return Outcome{report, r.actions}, err
@@ -108,7 +109,7 @@ type repair struct {
 	backend backend.Backend
 	layout  flatfs.Layout
 	shelf   *maintenance.Shelf
-	codecs  maintenance.Codecs
+	codecs  *layout.CodecTable
 	// markersLeft says that they could not be rebuilt, as a shard is out of reach.
 	markersLeft bool
 
@@ -135,7 +136,7 @@ func (r *repair) did(action Action, f Finding, to string) {
 	}
 }
 
-func (r *repair) run(ctx context.Context, found maintenance.Identity) (Report, error) {
+func (r *repair) run(ctx context.Context, found layout.Identity) (Report, error) {
 	findings := map[Kind][]Finding{}
 	s := newScan(r.backend, found, func(f Finding) error {
 		if f.Kind != Stray && f.Kind != Unverifiable {

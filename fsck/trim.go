@@ -6,7 +6,7 @@ import (
 
 	"github.com/ipfs/go-cid"
 
-	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -19,7 +19,7 @@ func (r *repair) trimCodecs(ctx context.Context) error {
 		r.did(Moved, Finding{Kind: Misplaced, Path: from, CID: c, Detail: "the store has too many codecs"}, to)
 	}}
 	dropped, err := trimmer.Trim(ctx)
-	table := Finding{Kind: BadMarker, Path: flatfs.CodecFolder}
+	table := Finding{Kind: BadMarker, Path: layout.CodecDir}
 	switch {
 	case outOfReach(err):
 		table.Detail = fmt.Sprint("too long, but not shortened: ", err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -117,7 +118,7 @@ func TestShorteningTheCodecTableMayBeCutOff(t *testing.T) {
 		must(t, usable(f, blocks))
 		_, err := tryRepair(f, RepairOptions{})
 		must(t, err)
-		records, _ := os.ReadDir(f.Abs(flatfs.CodecFolder))
+		records, _ := os.ReadDir(f.Abs(layout.CodecDir))
 		f.WantBlocks(19, min(len(records), 16))
 		if finished {
 			f.WantBlocks(19, 4)

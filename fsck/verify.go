@@ -11,6 +11,8 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	blockcheck "github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -77,8 +79,8 @@ func Verify(ctx context.Context, b backend.Backend, opts VerifyOptions) (Report,
 	return s.report, err
 }
 
-func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (maintenance.Identity, error) {
-	found, err := maintenance.Identify(ctx, b, fallback)
+func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (layout.Identity, error) {
+	found, err := layout.Identify(ctx, b, fallback)
 	if err == nil && found.Layout.Format == "" {
 		err = fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
 	}
@@ -86,11 +88,11 @@ func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (m
 }
 
 // startRecovery keeps unfinished writes from being taken for damage.
-func startRecovery(b backend.Backend, found maintenance.Identity) error {
+func startRecovery(b backend.Backend, found layout.Identity) error {
 	if found.Other.Format == "" {
-		return maintenance.Recover(b, found.Layout)
+		return layout.StartRecovery(b, found.Layout)
 	}
-	return maintenance.Recover(b, found.Layout, found.Other)
+	return layout.StartRecovery(b, found.Layout, found.Other)
 }
 
 // scan is one pass over a store's files.
@@ -110,13 +112,14 @@ type scan struct {
 	doubtful int64
 	// unrecorded has the codecs that have been reported as such.
 	unrecorded sync.Map
-	codecs     maintenance.Codecs
+	codecs     *layout.CodecTable
 	// anyWeakMatch says that some block matches a digest that is too short to prove it.
 	anyWeakMatch atomic.Bool
 }
 
-func newScan(b backend.Backend, id maintenance.Identity, found func(Finding) error, progress Progress) *scan {
+func newScan(b backend.Backend, id layout.Identity, found func(Finding) error, progress Progress) *scan {
 	return &scan{
+		codecs:  layout.NewCodecTable(b),
 		backend: b, layout: id.Layout, other: id.Other, found: found, progress: progress,
 		report: Report{Layout: id.Layout, Findings: map[Kind]int64{}},
 	}
@@ -181,30 +184,30 @@ func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType)
 	if kind != backend.TypeFile {
 		return s.add(Finding{Kind: Stray, Path: path, Detail: "not a file"}, 0)
 	}
-	name := maintenance.Recognize(s.layout, path)
+	name := layout.Recognize(s.layout, path)
 	if s.inOtherLayout(path) {
-		name = maintenance.Recognize(s.other, path)
-		name.Standing = maintenance.Astray
-	} else if name.Standing == maintenance.Stray || maintenance.Outside(s.backend, s.layout, path) {
+		name = layout.Recognize(s.other, path)
+		name.Placement = layout.Misplaced
+	} else if name.Placement == layout.Stray || maintenance.Outside(s.backend, s.layout, path) {
 		info, _ := s.backend.Stat(ctx, path)
-		if maintenance.Hidden(path) {
+		if layout.Hidden(path) {
 			info.Size = 0
 		}
 		return s.add(unnamed(path, name), info.Size)
 	}
-	size, err := maintenance.Check(ctx, s.backend, path, name.CID)
+	size, err := blockcheck.MatchFile(ctx, s.backend, path, name.CID)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, backend.ErrNotFound): // deleted since it was listed
 		return nil
-	case err == nil && !flatfs.Verifiable(name.CID) && (name.Standing == maintenance.Home || s.layout.Format == flatfs.Flat):
+	case err == nil && !blockcheck.Verifiable(name.CID) && (name.Placement == layout.Canonical || s.layout.Format == flatfs.Flat):
 		s.anyWeakMatch.Store(true)
 		f := Finding{Kind: Unverifiable, Path: path, CID: name.CID, Detail: "it matches its digest, which is too short to prove anything"}
 		return errors.Join(s.add(f, size), s.lookUp(ctx, path, name.CID))
-	case errors.Is(err, flatfs.ErrUnverifiable) && name.Standing == maintenance.Home:
+	case errors.Is(err, flatfs.ErrUnverifiable) && name.Placement == layout.Canonical:
 		return errors.Join(s.add(s.judge(path, name, size, err), size), s.lookUp(ctx, path, name.CID))
-	case err == nil && (name.Standing == maintenance.Home || s.layout.Format == flatfs.Flat):
+	case err == nil && (name.Placement == layout.Canonical || s.layout.Format == flatfs.Flat):
 		s.mu.Lock()
 		s.report.Healthy++
 		s.report.Bytes += size
@@ -220,11 +223,11 @@ func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType)
 
 // inOtherLayout says whether a second marker's layout keeps a block at the path.
 func (s *scan) inOtherLayout(path string) bool {
-	return s.other.Format != "" && maintenance.Recognize(s.other, path).Standing == maintenance.Home
+	return s.other.Format != "" && layout.Recognize(s.other, path).Placement == layout.Canonical
 }
 
 // unnamed is the finding for a file whose name holds no CID.
-func unnamed(filePath string, name maintenance.Name) Finding {
+func unnamed(filePath string, name layout.Name) Finding {
 	switch file := path.Base(filePath); {
 	case name.OtherKey:
 		return Finding{Kind: Unverifiable, Path: filePath, Detail: "its key is not a multihash"}
@@ -235,7 +238,7 @@ func unnamed(filePath string, name maintenance.Name) Finding {
 }
 
 // judge is the finding for a file that is out of place, or failed its check.
-func (s *scan) judge(path string, name maintenance.Name, size int64, checkErr error) Finding {
+func (s *scan) judge(path string, name layout.Name, size int64, checkErr error) Finding {
 	f := Finding{Path: path, CID: name.CID}
 	mismatch, unverifiable := errors.Is(checkErr, flatfs.ErrMismatch), errors.Is(checkErr, flatfs.ErrUnverifiable)
 	home, nameErr := s.layout.Path(name.CID)
@@ -244,9 +247,9 @@ func (s *scan) judge(path string, name maintenance.Name, size int64, checkErr er
 		f.Kind, f.Detail = Misplaced, "belongs at "+home
 	case checkErr != nil && !mismatch && !unverifiable:
 		f.Kind, f.Detail = Unreadable, checkErr.Error()
-	case unverifiable && name.Standing == maintenance.Home:
+	case unverifiable && name.Placement == layout.Canonical:
 		f.Kind, f.Detail = Unverifiable, checkErr.Error()
-	case mismatch && (name.Standing == maintenance.Home || name.Standing == maintenance.Legacy && name.OtherKey || s.inOtherLayout(path)):
+	case mismatch && (name.Placement == layout.Canonical || name.Placement == layout.Legacy && name.OtherKey || s.inOtherLayout(path)):
 		if f.Kind = Corrupt; size == 0 {
 			f.Kind = Empty
 		}
@@ -256,7 +259,7 @@ func (s *scan) judge(path string, name maintenance.Name, size int64, checkErr er
 		f.Kind, f.Detail = Stray, "named like a block, but its bytes do not show it to be one"
 	case nameErr != nil:
 		f.Kind, f.Detail = Stray, "a block that is not named as this layout names them"
-	case name.Standing == maintenance.Legacy:
+	case name.Placement == layout.Legacy:
 		f.Kind, f.Detail = Legacy, "belongs at "+home
 	default:
 		f.Kind, f.Detail = Misplaced, "belongs at "+home

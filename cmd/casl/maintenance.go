@@ -17,6 +17,7 @@ import (
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/fsck"
 	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/location"
 )
 
@@ -38,7 +39,7 @@ func withBackend(ctx context.Context, place location.Location, opts flatfs.Optio
 	}
 	if lockErr != nil {
 		// No one holds a lock file that cannot be made, and no Kubo opens a store in mid-conversion.
-		if _, err := b.Stat(ctx, flatfs.ConvertingFile); err != nil {
+		if _, err := b.Stat(ctx, layout.ConvertingFile); err != nil {
 			return errors.Join(lockErr, b.Close())
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/testkit/kubotest"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
@@ -153,7 +154,7 @@ func TestConvertSurvivesKills(t *testing.T) {
 			command := r.casl.process(args...)
 			storetest.Must(t, command.Start())
 			for range 500 { // until it has begun, unless it has nothing left to do
-				if _, err := os.Stat(r.blocks.Abs(flatfs.ConvertingFile)); err == nil {
+				if _, err := os.Stat(r.blocks.Abs(layout.ConvertingFile)); err == nil {
 					break
 				}
 				time.Sleep(time.Millisecond)

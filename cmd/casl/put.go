@@ -10,7 +10,6 @@ import (
 
 	"github.com/ipfs/go-cid"
 	"github.com/multiformats/go-multicodec"
-	"github.com/multiformats/go-multihash"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
@@ -66,11 +65,11 @@ func putOptions(codecName, hashName string) ([]flatfs.PutOption, error) {
 		return nil, fmt.Errorf("--codec %.40q: want a multicodec name such as raw or dag-cbor, or its number", codecName)
 	}
 	err = hash.Set(strings.NewReplacer("sha256", "sha2-256", "sha-256", "sha2-256").Replace(strings.ToLower(hashName)))
-	hasher, hasherErr := multihash.GetHasher(uint64(hash))
-	if err != nil || hasherErr != nil || hash == multicodec.Identity {
+	_, hashErr := block.NewHasher(uint64(hash)) // before a store is made
+	if err != nil || hashErr != nil && !errors.Is(hashErr, flatfs.ErrWeakHash) {
 		return nil, fmt.Errorf("--hash %.40q: want a hash function that can be computed here, such as sha2-256 or blake3", hashName)
 	}
-	if !block.CollisionResistant(uint64(hash), hasher.Size()) { // before a store is made
+	if hashErr != nil {
 		return nil, fmt.Errorf("--hash %s: %w: it could give different files one CID; use sha2-256 or blake3", hash, flatfs.ErrWeakHash)
 	}
 	return []flatfs.PutOption{flatfs.WithCodec(uint64(codec)), flatfs.WithHash(uint64(hash))}, nil

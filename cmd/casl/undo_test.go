@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
@@ -19,7 +20,7 @@ func TestEveryCommandSaysHowToEndAnUnfinishedConversion(t *testing.T) {
 	f := storetest.New(t, filepath.Join(t.TempDir(), "my store"), flatfs.Layout{Format: flatfs.FlatFS, Shard: flatfs.Prefix(5)}, 3)
 	c, before := cli{t: t, store: f.Dir}, f.Files()
 	f.Remove(flatfs.ShardingFile)
-	f.Write(flatfs.ConvertingFile, `{"converting":1,"from":{"format":"flatfs","shard":"prefix/5","extension":".data"},`+
+	f.Write(layout.ConvertingFile, `{"converting":1,"from":{"format":"flatfs","shard":"prefix/5","extension":".data"},`+
 		`"to":{"format":"casl","shard":"suffix/2","extension":".x"}}`+"\n")
 	for _, args := range [][]string{{"ls"}, {"verify"}, {"repair"}, {"convert", "--to", "flatfs"}} {
 		got := c.exits(exitFailure, "unfinished", args...).stderr

@@ -1,4 +1,3 @@
-// Package layout has the parts of the on-disk layouts that the store and its tools share.
 package layout
 
 import (
@@ -16,29 +15,20 @@ import (
 	"github.com/caslfs/flatfs/backend"
 )
 
-const (
-	// CodecDir holds the files of a [CodecTable].
-	CodecDir = ".codecs"
-	// MaxMarkerSize is the most that is read of a marker or a codec's file.
-	MaxMarkerSize = 4 << 10
-	// MaxRareCodecs is how many codecs, beside the common and the familiar ones,
-	// puts add to a table. Each costs every miss a lookup, and every open a read.
-	MaxRareCodecs = 4
-)
-
-// ErrBadMarker reports a marker or a codec's file that cannot be understood.
-var ErrBadMarker = errors.New("unreadable layout marker")
+// MaxRareCodecs is how many codecs, beside the common and the familiar ones,
+// puts add to a table. Each costs every miss a lookup, and every open a read.
+const MaxRareCodecs = 4
 
 var (
 	// CommonCodecs are in every table, and need no file.
 	CommonCodecs = []uint64{cid.Raw, cid.DagProtobuf, cid.DagCBOR, cid.DagJSON}
-	// FamiliarCodecs always have room in a table: cbor, json, dag-jose, git-raw and libp2p-key.
-	FamiliarCodecs = []uint64{0x51, 0x0200, cid.DagJOSE, cid.GitRaw, cid.Libp2pKey}
+	// familiarCodecs always have room in a table: cbor, json, dag-jose, git-raw and libp2p-key.
+	familiarCodecs = []uint64{0x51, 0x0200, cid.DagJOSE, cid.GitRaw, cid.Libp2pKey}
 )
 
 // RareCodec says that a codec is neither common nor familiar.
 func RareCodec(codec uint64) bool {
-	return !slices.Contains(CommonCodecs, codec) && !slices.Contains(FamiliarCodecs, codec)
+	return !slices.Contains(CommonCodecs, codec) && !slices.Contains(familiarCodecs, codec)
 }
 
 // CodecTable is the codecs that a CASL store is known to use. A multihash does not
@@ -54,7 +44,10 @@ type CodecTable struct {
 	// known only grows, at its end.
 	known atomic.Pointer[[]uint64]
 	// files is how many codec files have been read.
-	files atomic.Int64
+	files  atomic.Int64
+	loaded atomic.Bool
+	// recording keeps callers of Record from racing for one file.
+	recording sync.Mutex
 
 	mu sync.Mutex // guards the rest, and writes to the above
 	// recorded has every known codec, and says whether other processes know it too.
@@ -62,17 +55,35 @@ type CodecTable struct {
 	rare     int
 }
 
-// LoadCodecs reads a store's table, and adds the codecs that were seen in its names.
-func LoadCodecs(ctx context.Context, b backend.Backend, seen []uint64) (*CodecTable, error) {
+// NewCodecTable returns a table that is read on the first call of Load or Record.
+func NewCodecTable(b backend.Backend) *CodecTable {
 	t := &CodecTable{backend: b, recorded: map[uint64]bool{}}
 	t.known.Store(new([]uint64))
 	for _, codec := range CommonCodecs {
 		t.add(codec, true)
 	}
+	return t
+}
+
+// LoadCodecs reads a store's table, and adds the codecs that were seen in its names.
+func LoadCodecs(ctx context.Context, b backend.Backend, seen []uint64) (*CodecTable, error) {
+	t := NewCodecTable(b)
 	for _, codec := range seen {
 		t.add(codec, false)
 	}
-	return t, t.Refresh(ctx)
+	_, err := t.Load(ctx)
+	return t, err
+}
+
+// Load is Known, after reading the store's files if that has not been done.
+func (t *CodecTable) Load(ctx context.Context) ([]uint64, error) {
+	if !t.loaded.Load() {
+		if err := t.Refresh(ctx); err != nil {
+			return nil, err
+		}
+		t.loaded.Store(true)
+	}
+	return t.Known(), nil
 }
 
 // Known is the codecs to try, the common ones first. The caller must not change it.
@@ -81,7 +92,8 @@ func (t *CodecTable) Known() []uint64 { return slices.Clip(*t.known.Load()) }
 // Files is how many files the table has.
 func (t *CodecTable) Files() int64 { return t.files.Load() }
 
-func codecFile(number int64) string { return CodecDir + "/" + strconv.FormatInt(number, 10) }
+// CodecFile is the path of a table's file. They are numbered from 1.
+func CodecFile(number int64) string { return CodecDir + "/" + strconv.FormatInt(number, 10) }
 
 func codecText(codec uint64) []byte { return fmt.Appendf(nil, "%#x\n", codec) }
 
@@ -111,15 +123,15 @@ func (t *CodecTable) add(codec uint64, recorded bool) {
 func (t *CodecTable) Refresh(ctx context.Context) error {
 	for {
 		number := t.files.Load() + 1
-		text, err := t.backend.Read(ctx, codecFile(number), MaxMarkerSize)
+		text, err := t.backend.Read(ctx, CodecFile(number), MaxMarkerSize)
 		if errors.Is(err, backend.ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		codec, err := strconv.ParseUint(strings.ToLower(strings.Trim(string(text), "\ufeff \t\r\n")), 0, 63)
+		codec, err := strconv.ParseUint(strings.ToLower(TrimText(string(text))), 0, 63)
 		if err != nil {
-			return fmt.Errorf("%w %s: want a codec number such as 0x78", ErrBadMarker, t.backend.Location(codecFile(number)))
+			return fmt.Errorf("%w %s: want a codec number such as 0x78", ErrBadMarker, t.backend.Location(CodecFile(number)))
 		}
 		t.mu.Lock()
 		t.add(codec, true)
@@ -155,7 +167,7 @@ func (t *CodecTable) Admit(ctx context.Context, codec uint64) (uint64, error) {
 		} else if !room {
 			return cid.Raw, nil
 		}
-		err := backend.Create(ctx, t.backend, codecFile(next), codecText(codec))
+		err := backend.Create(ctx, t.backend, CodecFile(next), codecText(codec))
 		if err != nil && !errors.Is(err, backend.ErrExists) {
 			return 0, err
 		}
@@ -163,7 +175,7 @@ func (t *CodecTable) Admit(ctx context.Context, codec uint64) (uint64, error) {
 			return 0, err
 		}
 		if t.files.Load() < next {
-			return 0, fmt.Errorf("%s is taken by something that is not a file", t.backend.Location(codecFile(next)))
+			return 0, fmt.Errorf("%s is taken by something that is not a file", t.backend.Location(CodecFile(next)))
 		}
 	}
 }
@@ -172,12 +184,25 @@ func (t *CodecTable) Admit(ctx context.Context, codec uint64) (uint64, error) {
 // it is for names that exist already, which must be found whatever that costs.
 func (t *CodecTable) Record(ctx context.Context, codecs ...uint64) error {
 	for _, codec := range codecs {
-		t.Learn(codec)
-		if _, err := t.Admit(ctx, codec); err != nil {
+		if slices.Contains(CommonCodecs, codec) {
+			continue
+		}
+		if err := t.record(ctx, codec); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *CodecTable) record(ctx context.Context, codec uint64) error {
+	t.recording.Lock()
+	defer t.recording.Unlock()
+	if _, err := t.Load(ctx); err != nil {
+		return err
+	}
+	t.Learn(codec)
+	_, err := t.Admit(ctx, codec)
+	return err
 }
 
 // Drop takes codecs out of the store's files, and leaves t out of date. It needs
@@ -192,13 +217,13 @@ func (t *CodecTable) Drop(ctx context.Context, dropped map[uint64]bool) error {
 			continue
 		}
 		kept++
-		write := backend.Write{Paths: []string{codecFile(kept)}, Data: codecText(codec)}
+		write := backend.Write{Paths: []string{CodecFile(kept)}, Data: codecText(codec)}
 		if err := t.backend.Write(ctx, []backend.Write{write}, backend.Sync); err != nil {
 			return err
 		}
 	}
 	for number := t.Files(); number > kept; number-- {
-		if err := t.backend.Remove(ctx, []string{codecFile(number)}, backend.NoSync); err != nil {
+		if err := t.backend.Remove(ctx, []string{CodecFile(number)}, backend.NoSync); err != nil {
 			return err
 		}
 	}

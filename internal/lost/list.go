@@ -21,6 +21,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/ctxio"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
@@ -147,5 +148,5 @@ func (l List) Write(ctx context.Context, b backend.Backend) error {
 	if len(content) > maxFileSize {
 		return fmt.Errorf("%d lost blocks are more than %s can list; restore some from a backup first", len(l), b.Location(File))
 	}
-	return maintenance.Value{Data: content}.WriteTo(ctx, b, File)
+	return block.Value{Data: content}.WriteTo(ctx, b, File)
 }

@@ -55,7 +55,7 @@ func (s *Shelf) Move(ctx context.Context, from, to string, c cid.Cid) error {
 	} else if same {
 		return s.copyAndRemove(ctx, from, to) // which makes sure that the name that stays is durable
 	}
-	if _, err := Check(ctx, s.Backend, to, c); err == nil || c.Defined() && errors.Is(err, flatfs.ErrUnverifiable) {
+	if _, err := block.MatchFile(ctx, s.Backend, to, c); err == nil || c.Defined() && errors.Is(err, flatfs.ErrUnverifiable) {
 		return s.makeWay(ctx, from)
 	}
 	if err := s.makeWay(ctx, to); err != nil {
@@ -186,7 +186,7 @@ func (s *Shelf) add(ctx context.Context, source backend.Backend, from, to string
 	if err := s.vacant(ctx, to); err != nil {
 		return err
 	}
-	return Copy(ctx, source, from, s.Backend, to, cid.Undef)
+	return block.Copy(ctx, source, from, s.Backend, to, cid.Undef)
 }
 
 func (s *Shelf) vacant(ctx context.Context, path string) error {
@@ -204,7 +204,7 @@ func (s *Shelf) copyAndRemove(ctx context.Context, from, to string) error {
 	if volume := s.Backend.Traits().Local; volume != nil {
 		err = volume.Duplicate(ctx, from, to)
 	} else {
-		err = Copy(ctx, s.Backend, from, s.Backend, to, cid.Undef)
+		err = block.Copy(ctx, s.Backend, from, s.Backend, to, cid.Undef)
 	}
 	if err != nil {
 		return err

@@ -101,7 +101,7 @@ func (t CodecTrimmer) walk(ctx context.Context, dropped map[uint64]bool) (map[ui
 	var mu sync.Mutex
 	uses := map[uint64]int64{}
 	walker := Walker{Backend: t.Shelf.Backend, Unlisted: func(dir string, err error) error {
-		if t.Layout.IsShard(dir) {
+		if layout.IsShard(t.Layout, dir) {
 			return err
 		}
 		return nil

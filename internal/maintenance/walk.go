@@ -6,12 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
-
-// ownFiles are the entries of a root that are neither blocks nor strays.
-var ownFiles = []string{flatfs.ShardingFile, flatfs.CASLFile, flatfs.ReadmeFile, flatfs.ConvertingFile, SpareMarkerFile, backend.UsageFile, "lost+found"}
 
 // Walker visits the entries of a back end from several goroutines, in bounded memory.
 type Walker struct {
@@ -105,6 +102,6 @@ func contents(page backend.Page) []backend.Entry {
 		return page.Entries
 	}
 	return slices.DeleteFunc(page.Entries, func(e backend.Entry) bool {
-		return e.Type == backend.TypeDir || slices.Contains(ownFiles, e.Name)
+		return e.Type == backend.TypeDir || layout.IsBookkeeping(e.Name)
 	})
 }

@@ -11,11 +11,12 @@ import (
 	"strings"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // File holds one line: `casl`, or `kubo "PATH"`. Its directory is hidden, so
 // stock Kubo and listings pass over it.
-const File = ".caslfs/owner"
+const File = layout.OwnerFile
 
 // maxSize leaves room for the longest path with every byte escaped.
 const maxSize = 256 << 10
@@ -51,7 +52,7 @@ func (r Record) encode() []byte {
 }
 
 func decode(content []byte) (Record, bool) {
-	text := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	text := layout.TrimText(string(content))
 	if quoted, ok := strings.CutPrefix(text, string(Kubo)+" "); ok {
 		repo, err := strconv.Unquote(quoted)
 		return Record{Kubo, repo}, err == nil && repo != ""

@@ -7,6 +7,7 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // AddCodecs adds count numbered blocks, from the first, each with a private codec
@@ -16,7 +17,7 @@ func (f Folder) AddCodecs(count int, record bool) {
 		codec := 0x300000 + uint64(i)
 		f.Write(f.Path(CID(codec, Block(i))), Block(i))
 		if record {
-			f.Write(fmt.Sprint(flatfs.CodecFolder, "/", i+1), fmt.Sprintf("%#x\n", codec))
+			f.Write(fmt.Sprint(layout.CodecDir, "/", i+1), fmt.Sprintf("%#x\n", codec))
 		}
 	}
 }
@@ -31,7 +32,7 @@ func (f Folder) WantBlocks(count, codecFiles int) {
 		_, err := store.Get(f.T.Context(), CID(cid.Raw, Block(i)))
 		Must(f.T, err)
 	}
-	if files, _ := os.ReadDir(f.Abs(flatfs.CodecFolder)); len(files) != codecFiles {
+	if files, _ := os.ReadDir(f.Abs(layout.CodecDir)); len(files) != codecFiles {
 		f.T.Fatalf("the store has %d codec files, want %d", len(files), codecFiles)
 	}
 }

@@ -1,4 +1,4 @@
-package flatfs
+package layout
 
 import "encoding/binary"
 
@@ -44,32 +44,6 @@ func (d *daslDigits) key(buf *[daslKeyLength + 1]byte) []byte {
 		following = d[i]
 	}
 	return buf[1:] // seven words are one digit too many
-}
-
-// rawName is the other way round: it derives the raw codec's CASL name from a
-// canonical sha2-256 key, and is nil for any other.
-func rawName(buf *[daslLength]byte, key string) []byte {
-	values := &upperBase32.values
-	if len(key) != daslKeyLength || key[:3] != "CIQ" || values[key[3]]>>4 != 0 || values[key[daslKeyLength-1]]&7 != 0 {
-		return nil
-	}
-	digits := buf[3:]
-	digits[0] = 'B' // for its last bit, which is the codec's
-	copy(digits[1:], key)
-	var differences, preceding uint64
-	for ; len(digits) >= 8; digits = digits[8:] {
-		word := binary.LittleEndian.Uint64(digits)
-		these := valuesOf(word)
-		differences |= word ^ digitsOf(these, 'A')
-		earlier := these<<8 | preceding>>56
-		binary.LittleEndian.PutUint64(digits, digitsOf(earlier&eachByte<<4|these>>1&(15*eachByte), 'a'))
-		preceding = these
-	}
-	if differences != 0 {
-		return nil
-	}
-	copy(buf[:], "bafk")
-	return buf[:]
 }
 
 // The functions below work on eight digits at once, one in each byte of a word.

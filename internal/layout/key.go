@@ -1,4 +1,4 @@
-package flatfs
+package layout
 
 import (
 	"fmt"
@@ -6,7 +6,8 @@ import (
 
 	"github.com/ipfs/go-cid"
 	"github.com/ipfs/go-datastore"
-	"github.com/multiformats/go-varint"
+
+	"github.com/caslfs/flatfs/internal/block"
 )
 
 const (
@@ -35,21 +36,10 @@ func multihashOfKey(buf []byte, key string) []byte {
 	if !ok {
 		return nil
 	}
-	if _, ok := digestOf(hash); !ok {
+	if _, ok := block.ParseDigest(hash); !ok {
 		return nil
 	}
 	return hash
-}
-
-// digestOf takes a multihash apart. It allows no padded varint and no spare byte.
-func digestOf(multihash []byte) (digest, bool) {
-	code, n, err := varint.FromUvarint(multihash)
-	if err != nil {
-		return digest{}, false
-	}
-	length, m, err := varint.FromUvarint(multihash[n:])
-	sum := multihash[n+m:]
-	return digest{code, sum}, err == nil && length == uint64(len(sum))
 }
 
 const keyAlphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ+-_="
@@ -68,9 +58,9 @@ func validKey(key string) bool {
 	if key == "" || len(key) > maxKeyLength {
 		return false
 	}
-	var strays byte // with no branch for each character
+	var invalid byte // Collecting bits avoids a branch for each character.
 	for i := range len(key) {
-		strays |= notInKeys[key[i]]
+		invalid |= notInKeys[key[i]]
 	}
-	return strays == 0
+	return invalid == 0
 }

@@ -1,8 +1,7 @@
-package flatfs
+package layout
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,116 +9,13 @@ import (
 	"strings"
 
 	"github.com/ipfs/go-cid"
-	"github.com/multiformats/go-base32"
-	"github.com/multiformats/go-multibase"
 
 	"github.com/caslfs/flatfs/internal/cidscan"
 )
 
-const (
-	maxCIDLength       = cidscan.MaxLength
-	maxReferenceLength = 16 << 10
-)
+const maxReferenceLength = 16 << 10
 
-// DecodeCID parses a CID and nothing else: a CIDv0, or a CIDv1 in any multibase.
-// Its errors match [ErrInvalidCID] and say what is wrong.
-func DecodeCID(text string) (cid.Cid, error) {
-	c, err := decodeCID(text)
-	if err != nil {
-		return cid.Undef, invalidCID(text, err)
-	}
-	return c, nil
-}
-
-func invalidCID(text string, cause error) error {
-	return fmt.Errorf("%w %.100q: %w", ErrInvalidCID, text, cause)
-}
-
-func decodeCID(text string) (cid.Cid, error) {
-	if len(text) > maxCIDLength {
-		return cid.Undef, fmt.Errorf("it is longer than %d characters", maxCIDLength)
-	}
-	if strings.ContainsAny(text, "\r\n") { // which the decoders skip
-		return cid.Undef, errors.New("it has a line break in it")
-	}
-	c, err := cid.Decode(text)
-	if err != nil {
-		return cid.Undef, diagnose(text, err)
-	}
-	if c.Version() == 0 && !strings.HasPrefix(text, "Qm") {
-		return cid.Undef, errBareMultihash
-	}
-	return c, nil
-}
-
-var errBareMultihash = errors.New("it is a multihash with no CID version or codec")
-
-// diagnose puts go-cid's complaint in terms of what a person can fix.
-func diagnose(text string, original error) error {
-	const base58Digits = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
-	strayCharacter := func(base, digits string) error {
-		for i, r := range text {
-			if !strings.ContainsRune(digits, r) {
-				return fmt.Errorf("character %d, %q, is not in the %s alphabet", i+1, r, base)
-			}
-		}
-		return nil
-	}
-	switch {
-	case text == "":
-		return errors.New("it is empty")
-	case strings.HasPrefix(text, "Qm"):
-		if err := strayCharacter("base58", base58Digits); err != nil {
-			return err
-		} else if len(text) != 46 {
-			return fmt.Errorf("a CIDv0 has 46 characters, and this has %d", len(text))
-		}
-		return errors.New("it starts like a CIDv0, but holds no sha2-256 digest")
-	case strings.HasPrefix(strings.ToLower(text), "qm"):
-		return errors.New("a CIDv0 starts with Qm, and its letter case must be kept")
-	case text[0] == 'b' || text[0] == 'B':
-		if err := strayCharacter("base32", upperAlphabet+lowerAlphabet); err != nil {
-			return err
-		}
-		binaryCID, _ := lowerBase32.appendCanonical(nil, strings.ToLower(text[1:]))
-		if 5*len(text[1:])%8 >= 5 { // a whole digit is left over
-			original = errors.New("it has a character too many or too few")
-		}
-		return diagnoseBytes(binaryCID, original)
-	}
-	_, binaryCID, err := multibase.Decode(text)
-	if errors.Is(err, multibase.ErrUnsupportedEncoding) {
-		return fmt.Errorf("%q is not a multibase prefix; most CIDs start with b or Qm", []rune(text)[0])
-	} else if err != nil {
-		return err
-	}
-	return diagnoseBytes(binaryCID, original)
-}
-
-func diagnoseBytes(binaryCID []byte, original error) error {
-	var header [4]uint64 // version, codec, hash function, digest length
-	for i := range header {
-		value, n := binary.Uvarint(binaryCID)
-		if n <= 0 {
-			return errors.New("it ends before its digest")
-		}
-		if i == 0 && value != 1 {
-			return fmt.Errorf("it claims CID version %d, and only version 1 has a multibase prefix", value)
-		}
-		header[i], binaryCID = value, binaryCID[n:]
-	}
-	if have, want := uint64(len(binaryCID)), header[3]; have < want {
-		return fmt.Errorf("it is cut short: the digest has %d of its %d bytes", have, want)
-	} else if have > want {
-		return fmt.Errorf("it is too long: the digest has %d bytes instead of %d", have, want)
-	}
-	return original
-}
-
-// ParseCID parses a CID as people paste it. Beyond [DecodeCID] it takes spaces
-// and quotes around it, /ipfs/CID, ipfs://CID, rasl://CID, gateway URLs, a FlatFS
-// key, and the name or path of a block's file. A key gives a raw CIDv1. Text that
-// holds a second CID, wherever it is, is an error.
+// ParseCID parses a CID as people paste it. Package flatfs lists the forms.
 func ParseCID(text string) (cid.Cid, error) {
 	c, below, err := ParseReference(text)
 	if err == nil && below != "" {
@@ -128,14 +24,12 @@ func ParseCID(text string) (cid.Cid, error) {
 	return c, err
 }
 
-// ParseReference is [ParseCID] for text that may go on with a path inside the
-// CID's tree. It returns that path unescaped, with no slash at either end. A
-// second CID is an error unless it is in that path.
+// ParseReference is [ParseCID] for text that may go on with a path inside the CID's tree.
 func ParseReference(text string) (c cid.Cid, below string, err error) {
 	if len(text) > maxReferenceLength {
 		return cid.Undef, "", invalidCID(text, fmt.Errorf("it is longer than %d characters", maxReferenceLength))
 	}
-	reference := unquote(trimText(text))
+	reference := unquote(TrimText(text))
 	if c, err = decodeCID(reference); err == nil { // first, since base64 has slashes
 		return c, "", nil
 	}
@@ -147,7 +41,7 @@ func ParseReference(text string) (c cid.Cid, below string, err error) {
 }
 
 // checkOneCID looks for a CID in the parts of the text that parsing has passed
-// over: a file's folders and extension, or a URL's host, query and fragment. If
+// over: a file's directories and extension, or a URL's host, query and fragment. If
 // parsing has failed, c is undefined and a second CID is the likely cause.
 func checkOneCID(text string, c cid.Cid, below string) error {
 	matches, inPath := cidscan.Find(text), cidscan.Find(below)
@@ -209,7 +103,7 @@ func parseReference(text string) (c cid.Cid, below string, err error) {
 		return c, "", nil
 	case err != nil:
 		return cid.Undef, "", err
-	case len(first) >= 32: // meant as a CID, and not as a folder
+	case len(first) >= 32: // meant as a CID, and not as a directory
 		_, err = parseFileName(first)
 	}
 	if err == nil {
@@ -272,25 +166,12 @@ func parseURL(scheme, rest string) (c cid.Cid, below string, err error) {
 
 // parseFileName parses a block's name in any layout, with any extension.
 func parseFileName(file string) (cid.Cid, error) {
-	name, _, _ := strings.Cut(file, ".")
-	c, err := decodeCID(name)
-	if err == nil {
-		return c, nil
+	stem, _ := splitName(file)
+	if name := parseStem(stem); name.CID.Defined() {
+		return name.CID, nil
 	}
-	for _, key := range []string{name, strings.TrimPrefix(strings.ToUpper(name), "B")} { // the second is Helia's
-		decoded, keyErr := base32.RawStdEncoding.DecodeString(key)
-		if keyErr != nil || !strings.EqualFold(base32.RawStdEncoding.EncodeToString(decoded), key) {
-			continue
-		}
-		if _, ok := digestOf(decoded); ok {
-			return cid.NewCidV1(cid.Raw, decoded), nil
-		}
-		if c, err := cid.Cast(decoded); err == nil { // a key of Kubo's repo version 11 or older
-			return c, nil
-		}
+	if strings.HasPrefix(stem, "CIQ") {
+		return cid.Undef, fmt.Errorf("a FlatFS key that starts with CIQ has %d base32 characters and ends in A, I, Q or Y", daslKeyLength)
 	}
-	if strings.HasPrefix(name, "CIQ") {
-		err = fmt.Errorf("a FlatFS key that starts with CIQ has %d base32 characters and ends in A, I, Q or Y", daslKeyLength)
-	}
-	return cid.Undef, err
+	return decodeCID(stem) // for its error
 }

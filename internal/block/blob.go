@@ -1,14 +1,14 @@
-package flatfs
+package block
 
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 
-	"github.com/ipfs/go-cid"
 	"github.com/multiformats/go-multihash"
+	"github.com/zeebo/xxh3"
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/ctxio"
@@ -17,39 +17,18 @@ import (
 // maxBuffered is the largest block that Open reads once, into memory.
 const maxBuffered = 4 << 20
 
-// Blob is an open block. It is for one goroutine.
-type Blob interface {
-	io.ReadSeekCloser
-	Size() int64
-}
-
-// Open returns a block of any size as a stream. The whole block is verified
-// first, so damage fails here with [ErrCorrupt] and no byte of it is given out.
-// A large block is thus read twice; should it change in between, Read fails
-// before the first wrong byte.
-func (s *Store) Open(ctx context.Context, c cid.Cid) (blob Blob, err error) {
-	id, err := s.layout.idOfCID(c)
-	if err != nil {
-		return nil, ErrNotFound
-	}
-	err = s.find(ctx, id, func(path string) error {
-		blob, err = s.openFile(ctx, id, path)
-		return err
-	})
-	return blob, err
-}
-
-func (s *Store) openFile(ctx context.Context, id blockID, path string) (Blob, error) {
-	file, err := s.backend.Open(ctx, path)
+// Open is Read for a file of any size. The whole file is checked first.
+func (c *Checker) Open(ctx context.Context, path string, hash []byte) (backend.File, error) {
+	file, err := c.backend.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	d, ok := s.checkable(id)
+	d, ok := c.digest(hash)
 	if !ok {
 		return file, nil
 	}
 	if file.Size() > maxBuffered {
-		blob := &largeBlob{ctx: ctx, store: s, path: path, file: file, sums: newChunkSums(), buf: slabs.Get().(*slab), loaded: -1}
+		blob := &largeBlob{ctx: ctx, checker: c, path: path, file: file, seed: rand.Uint64(), buf: NewBuffer(), loaded: -1}
 		if err := blob.verify(d); err != nil {
 			_ = blob.Close()
 			return nil, err
@@ -59,19 +38,12 @@ func (s *Store) openFile(ctx context.Context, id blockID, path string) (Blob, er
 	defer func() { _ = file.Close() }()
 	data := make([]byte, file.Size())
 	if _, err := io.ReadFull(file, data); err != nil {
-		return nil, s.readError(path, err)
+		return nil, readError(c.backend, path, err)
 	}
-	if !s.verified.matches(id, d, data) {
-		return nil, s.corrupt(path)
+	if !c.verified.matches(hash, d, data) {
+		return nil, c.corrupt(path)
 	}
 	return smallBlob{bytes.NewReader(data)}, nil
-}
-
-func (s *Store) readError(path string, err error) error {
-	if err == io.EOF { //nolint:errorlint // io.ReadFull returns it bare
-		err = io.ErrUnexpectedEOF
-	}
-	return fmt.Errorf("read %s: %w", s.backend.Location(path), err)
 }
 
 type smallBlob struct{ *bytes.Reader }
@@ -80,44 +52,45 @@ func (smallBlob) Close() error { return nil }
 
 // largeBlob gives out only chunks whose checksums were taken during verification.
 type largeBlob struct {
-	ctx   context.Context
-	store *Store
-	path  string
-	file  backend.File
-	sums  chunkSums
+	ctx     context.Context
+	checker *Checker
+	path    string
+	file    backend.File
+	seed    uint64
+	sums    []uint64 // of each chunk
 
 	offset int64
-	buf    *slab  // nil once closed
-	chunk  []byte // in buf
-	loaded int64  // which chunk, or -1
+	buf    *Buffer // nil once closed
+	chunk  []byte  // in buf
+	loaded int64   // which chunk, or -1
 }
 
-func (b *largeBlob) verify(d digest) error {
+func (b *largeBlob) verify(d Digest) error {
 	if d.code == multihash.IDENTITY { // no name is that long, and its hasher would keep every byte
-		return b.store.corrupt(b.path)
+		return b.checker.corrupt(b.path)
 	}
 	hasher := d.newHasher()
-	for index := int64(0); index*slabSize < b.Size(); index++ {
+	for index := int64(0); index*BufferSize < b.Size(); index++ {
 		if err := b.load(index); err != nil {
 			return err
 		}
 		_, _ = hasher.Write(b.chunk)
-		b.sums.add(b.chunk)
+		b.sums = append(b.sums, xxh3.HashSeed(b.chunk, b.seed))
 	}
 	if !d.matchesSum(hasher) {
-		return b.store.corrupt(b.path)
+		return b.checker.corrupt(b.path)
 	}
 	return nil
 }
 
 func (b *largeBlob) load(index int64) error {
-	b.loaded, b.chunk = -1, b.buf[:min(slabSize, b.Size()-index*slabSize)]
-	_, err := b.file.Seek(index*slabSize, io.SeekStart)
+	b.loaded, b.chunk = -1, b.buf[:min(BufferSize, b.Size()-index*BufferSize)]
+	_, err := b.file.Seek(index*BufferSize, io.SeekStart)
 	if err == nil {
 		_, err = io.ReadFull(ctxio.Reader(b.ctx, b.file), b.chunk)
 	}
 	if err != nil {
-		return b.store.readError(b.path, err)
+		return readError(b.checker.backend, b.path, err)
 	}
 	return nil
 }
@@ -130,16 +103,16 @@ func (b *largeBlob) rest() ([]byte, error) {
 	if b.offset >= b.Size() {
 		return nil, io.EOF
 	}
-	if index := b.offset / slabSize; index != b.loaded {
+	if index := b.offset / BufferSize; index != b.loaded {
 		if err := b.load(index); err != nil {
 			return nil, err
 		}
-		if !b.sums.matches(index, b.chunk) {
-			return nil, b.store.corrupt(b.path)
+		if b.sums[index] != xxh3.HashSeed(b.chunk, b.seed) {
+			return nil, b.checker.corrupt(b.path)
 		}
 		b.loaded = index
 	}
-	return b.chunk[b.offset%slabSize:], nil
+	return b.chunk[b.offset%BufferSize:], nil
 }
 
 func (b *largeBlob) Read(p []byte) (int, error) {
@@ -181,7 +154,7 @@ func (b *largeBlob) Close() error {
 	if b.buf == nil {
 		return fs.ErrClosed
 	}
-	slabs.Put(b.buf)
+	b.buf.Release()
 	b.buf, b.chunk = nil, nil
 	return b.file.Close()
 }

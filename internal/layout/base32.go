@@ -1,4 +1,4 @@
-package flatfs
+package layout
 
 import "encoding/base32"
 

@@ -1,34 +1,24 @@
-package flatfs
+package layout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/layout"
-)
-
-// The files in a store's root that say what it is.
-const (
-	// ShardingFile marks a FlatFS store and holds its shard function.
-	ShardingFile = "SHARDING"
-	// ReadmeFile explains a FlatFS store that has the default shard function.
-	ReadmeFile = "_README"
-	// CASLFile marks a CASL store. The dot keeps it apart from any shard's name.
-	CASLFile = "CASL.json"
-	// CodecFolder has a CASL store's unusual codecs, in files numbered from 1.
-	CodecFolder = layout.CodecDir
-	// ConvertingFile keeps a store from being opened while its layout changes.
-	ConvertingFile = "CONVERTING"
 )
 
 const (
 	caslMarkerVersion = 1
-	maxMarkerSize     = layout.MaxMarkerSize
+	// MaxMarkerSize is the size limit of a marker and of a codec's file.
+	MaxMarkerSize = 4 << 10
+	// maxMarkerRead is higher, so that a later release's larger marker is not taken for damage.
+	maxMarkerRead = 64 << 10
 )
 
 const readmeText = `This folder is a block store in the FlatFS layout. Do not edit it by hand.
@@ -76,10 +66,10 @@ func (l Layout) Readme() []byte {
 // ParseMarker is the inverse of [Layout.Marker]. It forgives what an editor does
 // to a file. Its errors match [ErrBadMarker].
 func ParseMarker(name string, content []byte) (layout Layout, err error) {
-	text := trimText(string(content))
+	text := TrimText(string(content))
 	switch {
-	case len(content) > maxMarkerSize:
-		err = fmt.Errorf("it is larger than %d bytes", maxMarkerSize)
+	case len(content) > MaxMarkerSize:
+		err = fmt.Errorf("it is larger than %d bytes", MaxMarkerSize)
 	case strings.Trim(text, "\x00") == "":
 		err = errors.New("it is empty; `casl repair` rebuilds it")
 	case strings.Contains(text, "\x00"):
@@ -120,31 +110,84 @@ func parseCASLMarker(text []byte) (layout Layout, err error) {
 	return layout, err
 }
 
-// readMarker returns the zero Layout if there is no marker.
-func readMarker(ctx context.Context, b backend.Backend) (Layout, error) {
-	if _, err := b.Stat(ctx, ConvertingFile); err == nil {
-		return Layout{}, fmt.Errorf("%s: %w", b.Location(""), ErrConverting)
-	} else if !errors.Is(err, backend.ErrNotFound) {
+// Marker is what a store has under the name of one format's marker.
+type Marker struct {
+	Present bool
+	// Layout is zero if the file is damaged.
+	Layout  Layout
+	Content []byte
+	damage  error
+}
+
+// ReadMarker fails if it cannot look, or if a later release wrote the file. Damage is no error.
+func ReadMarker(ctx context.Context, b backend.Backend, format Format) (Marker, error) {
+	m, err := readMarker(ctx, b, format)
+	if m.damage != nil && fromLaterRelease(m.Content) {
+		return Marker{}, m.damage
+	}
+	return m, err
+}
+
+func readMarker(ctx context.Context, b backend.Backend, format Format) (Marker, error) {
+	content, err := b.Read(ctx, MarkerFiles[format], maxMarkerRead)
+	switch {
+	case errors.Is(err, backend.ErrNotFound):
+		return Marker{}, nil
+	case errors.Is(err, backend.ErrTooLarge):
+		return Marker{Present: true, damage: fmt.Errorf("%w: %w", ErrBadMarker, err)}, nil
+	case errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.EIO):
+		return Marker{Present: true, damage: err}, nil
+	case err != nil:
+		return Marker{}, err
+	}
+	layout, err := ParseMarker(MarkerFiles[format], content)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", b.Location(""), err)
+	}
+	return Marker{Present: true, Layout: layout, Content: content, damage: err}, nil
+}
+
+func fromLaterRelease(content []byte) bool {
+	var marker struct {
+		Version float64 `json:"casl"`
+	}
+	return json.Unmarshal([]byte(TrimText(string(content))), &marker) == nil && marker.Version > caslMarkerVersion
+}
+
+// Declares says whether every reader takes the marker for the layout's.
+// go-ds-flatfs forgives only spaces around SHARDING's text.
+func (m Marker) Declares(layout Layout) bool {
+	_, want, _ := layout.Marker()
+	return m.Layout.Equal(layout) && (layout.Format != FlatFS || bytes.Equal(bytes.TrimSpace(m.Content), bytes.TrimSpace(want)))
+}
+
+// Declared returns the layout that a store's marker declares, or the zero Layout
+// if it has none. Damage, a second marker and an unfinished conversion are errors.
+func Declared(ctx context.Context, b backend.Backend) (Layout, error) {
+	if err := checkNotConverting(ctx, b); err != nil {
 		return Layout{}, err
 	}
-	var found Layout
-	for _, name := range []string{ShardingFile, CASLFile} {
-		content, err := b.Read(ctx, name, maxMarkerSize)
-		switch {
-		case errors.Is(err, backend.ErrNotFound):
-			continue
-		case errors.Is(err, backend.ErrTooLarge):
-			return Layout{}, fmt.Errorf("%w: %w", ErrBadMarker, err)
-		case err != nil:
-			return Layout{}, err
-		case found.Format != "":
-			return Layout{}, fmt.Errorf("%s: %w: %s says flatfs and %s says casl", b.Location(""), ErrMixedLayouts, ShardingFile, CASLFile)
-		}
-		if found, err = ParseMarker(name, content); err != nil {
-			return Layout{}, fmt.Errorf("%s: %w", b.Location(""), err)
-		}
+	sharding, err := readMarker(ctx, b, FlatFS)
+	if err = cmp.Or(err, sharding.damage); err != nil {
+		return Layout{}, err
 	}
-	return found, nil
+	casl, err := readMarker(ctx, b, CASL)
+	if sharding.Present && casl.Present {
+		return Layout{}, fmt.Errorf("%s: %w: %s says flatfs and %s says casl", b.Location(""), ErrMixedLayouts, ShardingFile, CASLFile)
+	} else if err = cmp.Or(err, casl.damage); err != nil {
+		return Layout{}, err
+	}
+	return cmp.Or(sharding.Layout, casl.Layout), nil
+}
+
+func checkNotConverting(ctx context.Context, b backend.Backend) error {
+	_, err := b.Stat(ctx, ConvertingFile)
+	if err == nil {
+		return fmt.Errorf("%s: %w", b.Location(""), ErrConverting)
+	} else if errors.Is(err, backend.ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // WriteMarker durably declares the layout of a store that has no marker of its
