@@ -12,7 +12,7 @@ import (
 	"github.com/caslfs/flatfs"
 )
 
-// refuses checks that a damaged block gives no byte, does not look absent, and is not vouched for.
+// refuses checks that a damaged block gives no byte, does not look absent, and is not reported present.
 func (r rig) refuses(s *flatfs.Store, b block) {
 	r.Helper()
 	for name, read := range readers {

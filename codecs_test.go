@@ -162,7 +162,7 @@ func TestLastUncheckedValueWinsUnderEveryName(t *testing.T) {
 	})
 }
 
-func TestAMissScansNoFolder(t *testing.T) {
+func TestAMissScansNoDirectory(t *testing.T) {
 	everywhere(t, func(r rig) {
 		r.put(r.open(), newBlock(0, 10).underEachCodec()...)
 		var calls []string
@@ -257,7 +257,7 @@ func TestListingKeepsABlockThatGainsAName(t *testing.T) {
 			r.ok(err)
 			if len(seen) == 0 {
 				time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
-				r.put(r.open(), blocks...)        // mostly into folders that the listing will not see
+				r.put(r.open(), blocks...)        // mostly into directories that the listing will not see
 			}
 			seen[string(c.Hash())] = true
 		}

@@ -45,7 +45,7 @@ func TestBitFlipAfterAGoodRead(t *testing.T) {
 	})
 }
 
-func TestAPutVouchesOnlyForItsOwnBytes(t *testing.T) {
+func TestAPutSucceedsOnlyIfItsOwnBytesAreStored(t *testing.T) {
 	everywhere(t, func(r rig) {
 		s, b := r.open(), newBlock(0, 64<<10)
 		r.put(s, b)
@@ -169,12 +169,12 @@ func TestStraysAndDanglingLinksAreNeverListed(t *testing.T) {
 	everywhere(t, func(r rig) {
 		s, b, other := r.open(), newBlock(0, 10), newBlock(1, 10)
 		r.put(s, b)
-		folder, file, _ := strings.Cut(r.name(b), "/")
+		shardDir, file, _ := strings.Cut(r.name(b), "/")
 		misplaced := r.name(other)[3:]
-		for _, name := range []string{misplaced, folder + "/" + misplaced, folder + "/notes.txt", folder + "/" + file + "~", r.name(other) + "/inner"} {
+		for _, name := range []string{misplaced, shardDir + "/" + misplaced, shardDir + "/notes.txt", shardDir + "/" + file + "~", r.name(other) + "/inner"} {
 			r.write(name, other.data)
 		}
-		r.ok(errors.Join(os.Symlink("nowhere", r.path("777")), os.Symlink("nowhere", r.path(folder+"/link"))))
+		r.ok(errors.Join(os.Symlink("nowhere", r.path("777")), os.Symlink("nowhere", r.path(shardDir+"/link"))))
 		r.lists(r.open(), b)
 		r.lacks(s, other)
 	})
@@ -202,7 +202,7 @@ func TestAbsurdShardLengthIsRefused(t *testing.T) {
 	})
 }
 
-func TestFolderWithoutShardingIsUntouched(t *testing.T) {
+func TestDirectoryWithoutShardingIsUntouched(t *testing.T) {
 	inFormat(t, flatfs.FlatFS, func(r rig) {
 		r.plant(newBlocks(3, 10)...)
 		r.write(".temp/precious", nil)

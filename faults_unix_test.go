@@ -48,14 +48,14 @@ func TestUnreadableShardIsNamed(t *testing.T) {
 	unprivileged(t, func(r rig) {
 		s, b := r.open(), newBlock(0, 10)
 		r.plant(b)
-		folder := r.path(r.name(b)[:2])
-		r.ok(os.Chmod(folder, 0))
-		defer func() { r.ok(os.Chmod(folder, 0o755)) }()
+		shardDir := r.path(r.name(b)[:2])
+		r.ok(os.Chmod(shardDir, 0))
+		defer func() { r.ok(os.Chmod(shardDir, 0o755)) }()
 		for _, err := range []error{
 			errorOf(entries(s.Datastore(), query.Query{KeysOnly: true})), errorOf(collect(s.All(ctx))), errorOf(collect(s.Blocks(ctx))),
 			s.Check(ctx), errorOf(s.Get(ctx, b.cid)), errorOf(s.Has(ctx, b.cid)),
 		} {
-			fails(r, err, fs.ErrPermission, folder)
+			fails(r, err, fs.ErrPermission, shardDir)
 		}
 	})
 }

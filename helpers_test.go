@@ -36,7 +36,7 @@ func cancelled() context.Context {
 	return ctx
 }
 
-// rig is a scratch folder, and the layout and disk path to use in it.
+// rig is a scratch directory, and the layout and disk path to use in it.
 type rig struct {
 	*testing.T
 	dir    string
@@ -71,7 +71,7 @@ func alone(t *testing.T, test func(rig), formats ...flatfs.Format) {
 	}
 }
 
-// sub runs a subtest in a new folder.
+// sub runs a subtest in a new directory.
 func (r rig) sub(name string, test func(rig)) {
 	r.Run(name, func(t *testing.T) {
 		r.T, r.dir = t, t.TempDir()
@@ -81,7 +81,7 @@ func (r rig) sub(name string, test func(rig)) {
 
 func (r rig) isCASL() bool { return r.layout.Format == flatfs.CASL }
 
-// try opens the folder with the options as given.
+// try opens the directory with the options as given.
 func (r rig) try(opts flatfs.Options) (*flatfs.Store, error) {
 	var b backend.Backend
 	b, err := disk.Open(r.dir, disk.Options{
@@ -354,22 +354,22 @@ func walk(dir string, visit func(name string, info fs.FileInfo)) {
 	}
 }
 
-// blockFiles is the content of each file in a shard folder.
+// blockFiles is the content of each file in a shard directory.
 func blockFiles(dir string) map[string]string {
 	files := map[string]string{}
-	for _, folder := range must(os.ReadDir(dir)) {
-		if !folder.IsDir() || folder.Name()[0] == '.' {
+	for _, shardDir := range must(os.ReadDir(dir)) {
+		if !shardDir.IsDir() || shardDir.Name()[0] == '.' {
 			continue
 		}
-		for _, file := range must(os.ReadDir(filepath.Join(dir, folder.Name()))) {
-			name := folder.Name() + "/" + file.Name()
+		for _, file := range must(os.ReadDir(filepath.Join(dir, shardDir.Name()))) {
+			name := shardDir.Name() + "/" + file.Name()
 			files[name] = string(must(os.ReadFile(filepath.Join(dir, name))))
 		}
 	}
 	return files
 }
 
-// hasFiles checks that the folder has these blocks' names and no other.
+// hasFiles checks that the directory has these blocks' names and no other.
 func (r rig) hasFiles(blocks ...block) {
 	r.Helper()
 	want := map[string]string{}
@@ -389,7 +389,7 @@ func sameFiles(t testing.TB, got, want map[string]string) {
 	}
 }
 
-// changesNothing runs do, and checks that no file or folder was made, removed or written.
+// changesNothing runs do, and checks that no file or directory was made, removed or written.
 func (r rig) changesNothing(do func()) {
 	r.Helper()
 	snapshot := func() (lines []string) {
@@ -403,7 +403,7 @@ func (r rig) changesNothing(do func()) {
 	sameSet(r, "the folder", snapshot(), before...)
 }
 
-// stagedFiles is the paths of the values that wait in the temp folder.
+// stagedFiles is the paths of the values that wait in the temp directory.
 func (r rig) stagedFiles() []string { return must(filepath.Glob(r.path(".temp/*.[0-9]*"))) }
 
 // hooked is a back end whose calls a test can watch, delay or fail. It splits a
@@ -437,11 +437,11 @@ func (h hooked) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[ba
 	return h.Backend.List(ctx, opts)
 }
 
-func (h hooked) Stage(ctx context.Context, r io.Reader, opaque bool) (backend.Staged, error) {
+func (h hooked) Stage(ctx context.Context, r io.Reader, unverifiable bool) (backend.Staged, error) {
 	if err := h.before("Stage", ""); err != nil {
 		return nil, err
 	}
-	return h.Backend.Stage(ctx, r, opaque)
+	return h.Backend.Stage(ctx, r, unverifiable)
 }
 
 func (h hooked) Write(ctx context.Context, writes []backend.Write, when backend.Durability) error {

@@ -133,10 +133,10 @@ func TestLookalikesAreDetected(t *testing.T) {
 				for name := range strings.FieldsSeq(c.files) {
 					r.write(name, nil)
 				}
-				folder := must(flatfs.OpenFolder(r.dir, flatfs.Options{ReadOnly: true}))
-				defer folder.Close()
+				b := must(flatfs.OpenFolder(r.dir, flatfs.Options{ReadOnly: true}))
+				defer b.Close()
 				if c.layout != "" {
-					equal(r, "layout", must(flatfs.Detect(ctx, folder)).Layout.String(), c.layout)
+					equal(r, "layout", must(flatfs.Detect(ctx, b)).Layout.String(), c.layout)
 				}
 				if err := errorOf(r.try(flatfs.Options{Create: true})); c.opening == nil {
 					r.ok(err)

@@ -114,6 +114,7 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 		names:      names,
 		checker:    block.NewChecker(b, !opts.SkipVerify),
 		created:    created,
+		marked:     found.Marked,
 		durability: backend.Durability(opts.Sync),
 		readOnly:   opts.ReadOnly,
 	}
@@ -172,7 +173,7 @@ func (s *Store) Mark(ctx context.Context) error {
 	if err := s.writable(); err != nil {
 		return err
 	}
-	if err := s.names.record(ctx); err != nil {
+	if err := s.names.record(ctx); err != nil || s.marked {
 		return err
 	}
 	if err := layout.WriteMarker(ctx, s.backend, s.Layout()); !errors.Is(err, backend.ErrExists) {

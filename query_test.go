@@ -119,7 +119,7 @@ func TestDeletingWhileAQueryIsOpen(t *testing.T) {
 
 func TestQueryReadsValuesOnlyAsTheyAreAskedFor(t *testing.T) {
 	everywhere(t, func(r rig) {
-		r.layout.Shard = flatfs.Prefix(1) // one folder, so one page
+		r.layout.Shard = flatfs.Prefix(1) // one directory, so one page
 		s, blocks := r.open(), newBlocks(10, 10)
 		r.put(s, blocks...)
 		results := must(s.Datastore().Query(ctx, query.Query{}))

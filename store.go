@@ -27,6 +27,7 @@ type Store struct {
 	checker    *block.Checker
 	durability backend.Durability
 	created    bool
+	marked     bool // when it was opened
 	readOnly   bool
 
 	// closed ends the queries that callers have left open.

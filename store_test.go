@@ -241,13 +241,13 @@ func (t *told) take() string {
 	return strings.Join(t.calls, ", ")
 }
 
-func (t *told) Stage(ctx context.Context, r io.Reader, opaque bool) (backend.Staged, error) {
-	t.note("Stage opaque", opaque)
-	return t.Backend.Stage(ctx, r, opaque)
+func (t *told) Stage(ctx context.Context, r io.Reader, unverifiable bool) (backend.Staged, error) {
+	t.note("Stage unverifiable", unverifiable)
+	return t.Backend.Stage(ctx, r, unverifiable)
 }
 
 func (t *told) Write(ctx context.Context, writes []backend.Write, when backend.Durability) error {
-	t.note("Write opaque", writes[0].Unverifiable, "now", when)
+	t.note("Write unverifiable", writes[0].Unverifiable, "now", when)
 	return t.Backend.Write(ctx, writes, when)
 }
 
@@ -272,14 +272,14 @@ func TestBackendIsToldWhatMustBeDurableAndWhatHasNoProof(t *testing.T) {
 			spy.take() // what creating the store did
 			for name, write := range writers {
 				r.ok(write(s, small))
-				equal(r, name, spy.take(), fmt.Sprint("Write opaque ", opts.SkipVerify, " now ", opts.Sync))
+				equal(r, name, spy.take(), fmt.Sprint("Write unverifiable ", opts.SkipVerify, " now ", opts.Sync))
 				for _, b := range []block{hashed(small.data, multihash.SHA2_256, 4), unverifiable(multihash.KECCAK_224, 28, "x")} {
 					r.ok(write(s, b))
-					equal(r, name, spy.take(), fmt.Sprint("Write opaque true now ", opts.Sync))
+					equal(r, name, spy.take(), fmt.Sprint("Write unverifiable true now ", opts.Sync))
 				}
 			}
 			r.ok(s.PutBlockReader(ctx, large.cid, bytes.NewReader(large.data)))
-			equal(r, "a stream", spy.take(), fmt.Sprintf("Stage opaque %[1]v, Write opaque %[1]v now %v", opts.SkipVerify, opts.Sync))
+			equal(r, "a stream", spy.take(), fmt.Sprintf("Stage unverifiable %[1]v, Write unverifiable %[1]v now %v", opts.SkipVerify, opts.Sync))
 
 			batch := s.NewBatch()
 			for _, err := range []func() error{

@@ -122,7 +122,7 @@ func TestShardThatVanishesDuringAListingIsAnError(t *testing.T) {
 	})
 }
 
-func TestSyncDoesNotVouchForAShardThatWentAway(t *testing.T) {
+func TestSyncFailsForAShardThatWentAway(t *testing.T) {
 	everywhere(t, func(r rig) {
 		b, drive := newBlock(0, 10), filepath.Join(r.TempDir(), "drive")
 		s, shard := r.open(), filepath.Dir(r.path(r.name(b)))

@@ -1,2 +1,2 @@
-// Package spec has no code. Its tests check the two specifications in this folder.
+// Package spec has no code. Its tests check the two specifications in this directory.
 package spec

@@ -110,10 +110,10 @@ type Sharding struct {
 	Refusal
 }
 
-// Detection is a folder and the layout that it has.
+// Detection is a directory and the layout that it has.
 type Detection struct {
 	Case
-	// Files maps paths to text. A path that ends in a slash is an empty folder.
+	// Files maps paths to text. A path that ends in a slash is an empty directory.
 	Files  map[string]string `json:"files"`
 	Layout *Layout           `json:"layout,omitempty"`
 	Refusal
@@ -124,7 +124,7 @@ type Tree struct {
 	Case
 	Profile Profile `json:"profile"`
 	Layout  Layout  `json:"layout"`
-	// Writes, if there are any, turn an empty folder into Files.
+	// Writes, if there are any, turn an empty directory into Files.
 	Writes []Block           `json:"writes,omitempty"`
 	Files  map[string][]byte `json:"files"`
 	// Reads is what lookups in Files find.

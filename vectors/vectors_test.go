@@ -106,8 +106,8 @@ func TestNoTwoNamesDifferOnlyInCase(t *testing.T) {
 	check := func(id string, paths iter.Seq[string]) {
 		spellings := map[string]string{}
 		for path := range paths {
-			folder, _, _ := strings.Cut(path, "/")
-			for _, name := range []string{folder, path} {
+			shardDir, _, _ := strings.Cut(path, "/")
+			for _, name := range []string{shardDir, path} {
 				if other, ok := spellings[strings.ToLower(name)]; ok && other != name {
 					t.Errorf("%s has both %s and %s", id, name, other)
 				}

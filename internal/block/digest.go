@@ -52,7 +52,7 @@ func (d Digest) isSHA256() bool { return d.code == multihash.SHA2_256 && len(d.s
 
 func (d Digest) computable() bool { return d.isSHA256() || d.newHasher() != nil }
 
-// proves says that the digest is long enough for a match to vouch for the bytes.
+// proves says that the digest is long enough for a match to count as verified.
 func (d Digest) proves() bool {
 	return d.code == multihash.IDENTITY || len(d.sum) >= minVerifiedSize
 }

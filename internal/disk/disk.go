@@ -20,6 +20,7 @@ import (
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/filemode"
 )
 
 var log = logging.Logger("flatfs")
@@ -81,8 +82,8 @@ func Open(root string, opts Options) (*Disk, error) {
 		return nil, fmt.Errorf("no folder named: %w", fs.ErrNotExist)
 	}
 	opts = opts.withDefaults()
-	if opts.FileMode&^0o666 != 0 || opts.FileMode&0o600 != 0o600 {
-		return nil, fmt.Errorf("file mode %#o: want one from 0600 to 0666, without execute bits", uint32(opts.FileMode))
+	if err := filemode.Check(opts.FileMode); err != nil {
+		return nil, err
 	}
 	dirMode := opts.FileMode | opts.FileMode&0o444>>2
 	if opts.Create && !opts.ReadOnly {

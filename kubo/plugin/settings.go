@@ -17,6 +17,7 @@ import (
 	"github.com/ipfs/kubo/repo/fsrepo"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/filemode"
 	"github.com/caslfs/flatfs/internal/location"
 )
 
@@ -88,10 +89,9 @@ func wrongType(want string, value any) error {
 }
 
 func parseFileMode(octal string) (fs.FileMode, error) {
-	const ownerReadWrite = 0o600
 	mode, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimSpace(octal), "0o"), 8, 9)
-	if err != nil || mode&ownerReadWrite != ownerReadWrite {
-		return 0, fmt.Errorf(`want octal permissions that let the owner read and write, such as "0640", not %.40q`, octal)
+	if err != nil || filemode.Check(fs.FileMode(mode)) != nil {
+		return 0, fmt.Errorf(`want octal permissions that let the owner read and write, without execute bits, such as "0640", not %.40q`, octal)
 	}
 	return fs.FileMode(mode), nil
 }

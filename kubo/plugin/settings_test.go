@@ -77,6 +77,7 @@ var badSettings = map[string]string{
 	`"path":"b","extension":"data"`:     `extension "data"`,
 	`"path":"b","fileMode":640`:         `"fileMode": want a string`,
 	`"path":"b","fileMode":"0440"`:      `"fileMode": want octal`,
+	`"path":"b","fileMode":"0770"`:      `without execute bits`,
 	`"path":"b","fileMode":"4660"`:      `"fileMode": want octal`,
 	`"path":"b","fileMode":"rw-r-----"`: `"fileMode": want octal`,
 }

@@ -66,10 +66,10 @@ func (m *inputMaker) invalid(hello string) {
 		{"padded-length", base32Of([]byte{1, 0x55, 0x12, 0xa0, 0}, digest)},
 		{"ten-byte-codec", base32Of([]byte{1}, slices.Repeat([]byte{0xff}, 9), []byte{1}, hash)},
 		{"huge-length", base32Of([]byte{1, 0x55, 0x12, 0xff, 0xff, 0xff, 0xff, 0x7f}, digest)},
-		{"v0-short", emptyFolderCID[:45]},
-		{"v0-long", emptyFolderCID + "1"},
-		{"v0-digit-outside-base58", emptyFolderCID[:45] + "0"},
-		{"v0-lowercased", strings.ToLower(emptyFolderCID)},
+		{"v0-short", emptyDirCID[:45]},
+		{"v0-long", emptyDirCID + "1"},
+		{"v0-digit-outside-base58", emptyDirCID[:45] + "0"},
+		{"v0-lowercased", strings.ToLower(emptyDirCID)},
 	} {
 		if stdout, _, err := m.Try(nil, "cid", "format", "--", c.text); err == nil {
 			m.t.Fatalf("Kubo reads %s as %s", c.id, stdout)
@@ -81,7 +81,7 @@ func (m *inputMaker) invalid(hello string) {
 // nonCanonical is text that Kubo reads and a stricter reader need not.
 func (m *inputMaker) nonCanonical(hello string) {
 	last := len(hello) - 1
-	v0 := cid.MustParse(emptyFolderCID).Bytes()
+	v0 := cid.MustParse(emptyDirCID).Bytes()
 	for _, c := range []named{
 		{"mixed-case", hello[:30] + strings.ToUpper(hello[30:])},
 		{"lower-prefix-upper-digits", "b" + strings.ToUpper(hello[1:])},
@@ -90,7 +90,7 @@ func (m *inputMaker) nonCanonical(hello string) {
 		{"leftover-bits-2", hello[:last] + string(hello[last]+2)},
 		{"leftover-bits-3", hello[:last] + string(hello[last]+3)},
 		{"v0-in-base32", base32Of(v0)},
-		{"v0-behind-z", "z" + emptyFolderCID},
+		{"v0-behind-z", "z" + emptyDirCID},
 	} {
 		either := vectors.Input{Input: &c.text, Refusal: vectors.Refusal{Error: vectors.InvalidCID, Observed: "result"}}
 		m.both("noncanonical-"+c.id, either, m.locate(c.text), place(vectors.DefaultCASL(), m.canonical(c.text)[0]))
@@ -103,7 +103,7 @@ func (m *inputMaker) binary(hello string) {
 	for _, c := range []named{
 		{"v1", inHex(hello)},
 		{"v1-two-byte-codec", inHex(m.put(withCodec("dag-json"), "{}"))},
-		{"v0", emptyFolderCID},
+		{"v0", emptyDirCID},
 	} {
 		m.both("bytes-"+c.id, vectors.Input{Bytes: inHex(c.text)[1:]}, m.locate(c.text), place(vectors.DefaultCASL(), m.canonical(c.text)[0]))
 	}

@@ -34,7 +34,7 @@ func paths(t *testing.T) []vectors.Path {
 		m.fresh(fmt.Sprintf("dasl-drisl-%d", i), withCodec("dag-cbor"))
 	}
 
-	m.respelled("v0-empty-folder", emptyFolderCID)
+	m.respelled("v0-empty-folder", emptyDirCID)
 	for i := range 4 {
 		v1 := m.fresh(fmt.Sprintf("v0-%d-as-v1", i), withCodec("dag-pb"))
 		m.respelled(fmt.Sprintf("v0-%d", i), m.Run("cid", "format", "-v", "0", "-b", "base58btc", v1))

@@ -16,9 +16,9 @@ import (
 func shards(t *testing.T) (cases []vectors.Shard) {
 	add := func(profile vectors.Profile, section, source, shard, name, path string) *vectors.Shard {
 		id := strings.ToLower(fmt.Sprintf("%s-%s-of-%d", profile, slug(shard), len(name)))
-		folder, _, _ := strings.Cut(path, "/")
+		shardDir, _, _ := strings.Cut(path, "/")
 		cases = append(cases, vectors.Shard{
-			Case: vectors.Case{ID: id, Section: section, Source: source}, Profile: profile, Shard: shard, Name: name, Folder: folder,
+			Case: vectors.Case{ID: id, Section: section, Source: source}, Profile: profile, Shard: shard, Name: name, Folder: shardDir,
 		})
 		return &cases[len(cases)-1]
 	}

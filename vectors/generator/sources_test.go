@@ -26,9 +26,9 @@ import (
 
 const (
 	shardPrefix = "/repo/flatfs/shard/v1/"
-	// Kubo puts this block, an empty UnixFS folder, in every repo.
-	emptyFolderCID  = "QmUNLLsPACCz1vLxQVkXqqLX5R1X345qqfHbsf67hvA3Nn"
-	emptyFolderData = "\x0a\x02\x08\x01"
+	// Kubo puts this block, an empty UnixFS directory, in every repo.
+	emptyDirCID  = "QmUNLLsPACCz1vLxQVkXqqLX5R1X345qqfHbsf67hvA3Nn"
+	emptyDirData = "\x0a\x02\x08\x01"
 )
 
 // kubo is a scratch repo of the real thing.

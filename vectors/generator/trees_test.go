@@ -30,18 +30,18 @@ func (c content) asked(codec string) vectors.Block {
 }
 
 var (
-	hello       = content{rawSHA256, "hello"}
-	emptyMap    = content{withCodec("dag-cbor"), "\xa0"}
-	jsonObject  = content{withCodec("dag-json"), "{}"}
-	unusual     = content{withCodec("eth-block"), "unusual"}
-	emptyFolder = content{withCodec("dag-pb"), emptyFolderData}
+	hello      = content{rawSHA256, "hello"}
+	emptyMap   = content{withCodec("dag-cbor"), "\xa0"}
+	jsonObject = content{withCodec("dag-json"), "{}"}
+	unusual    = content{withCodec("eth-block"), "unusual"}
+	emptyDir   = content{withCodec("dag-pb"), emptyDirData}
 
 	daslContents = []content{hello, emptyMap, {rawSHA256, ""}, {rawSHA256, "\x00\xff\r\n\x1a\n"}}
 	anyContents  = append(slices.Clip(daslContents), jsonObject, content{recipe{"raw", "blake3", -1}, "blake3"},
 		content{recipe{"raw", "sha2-512", -1}, "sha2-512"}, content{recipe{"raw", "sha2-256", 20}, "truncated"})
 
-	emptyFolderV0 = vectors.Block{CID: emptyFolderCID, Data: []byte(emptyFolderData)}
-	absent        = vectors.Block{CID: rawSHA256.cid("absent").String()}
+	emptyDirV0 = vectors.Block{CID: emptyDirCID, Data: []byte(emptyDirData)}
+	absent     = vectors.Block{CID: rawSHA256.cid("absent").String()}
 )
 
 func blocksOf(contents ...content) (blocks []vectors.Block) {
@@ -54,14 +54,14 @@ func blocksOf(contents ...content) (blocks []vectors.Block) {
 func trees(t *testing.T) []vectors.Tree { return append(kuboTrees(t), caslTrees()...) }
 
 func kuboTrees(t *testing.T) (cases []vectors.Tree) {
-	add := func(id, shard string, contents []content, strays folder, otherReads ...vectors.Block) {
+	add := func(id, shard string, contents []content, strays fileTree, otherReads ...vectors.Block) {
 		k := newKubo(t, shard)
 		tree := vectors.Tree{
 			Case:    vectors.Case{ID: "flatfs-" + id, Section: "FLATFS.md#reading-writing-and-listing", Source: k.source},
 			Profile: vectors.FlatFS, Layout: flatFSLayout(shard),
 		}
-		k.put(emptyFolder.recipe, emptyFolder.data)
-		blocks := []vectors.Block{emptyFolderV0}
+		k.put(emptyDir.recipe, emptyDir.data)
+		blocks := []vectors.Block{emptyDirV0}
 		for _, c := range contents {
 			blocks = append(blocks, vectors.Block{CID: k.put(c.recipe, c.data), Data: []byte(c.data)})
 		}
@@ -88,13 +88,13 @@ func kuboTrees(t *testing.T) (cases []vectors.Tree) {
 	}
 	add("new-repo", "next-to-last/2", nil, nil)
 	add("assorted", "next-to-last/2", anyContents, nil)
-	add("codecs", "next-to-last/2", []content{hello, {withCodec("dag-cbor"), hello.data}}, nil, hello.asked("dag-json"), emptyFolder.block(), emptyFolder.asked("raw"))
+	add("codecs", "next-to-last/2", []content{hello, {withCodec("dag-cbor"), hello.data}}, nil, hello.asked("dag-json"), emptyDir.block(), emptyDir.asked("raw"))
 	add("next-to-last-3", "next-to-last/3", daslContents, nil)
 	add("suffix-2", "suffix/2", daslContents, nil)
-	add("prefix-3", "prefix/3", daslContents, nil) // one folder for all
+	add("prefix-3", "prefix/3", daslContents, nil) // one directory for all
 	absentKey := keyOf(cid.MustParse(absent.CID)).Name()
 	absentPath := place(vectors.DefaultFlatFS(), absentKey)
-	add("strays", "next-to-last/2", []content{hello}, folder{
+	add("strays", "next-to-last/2", []content{hello}, fileTree{
 		strings.TrimSuffix(absentPath, ".data"):   "absent",
 		absentPath + ".bak":                       "absent",
 		strings.Replace(absentPath, "/", "/.", 1): "absent",
@@ -135,14 +135,14 @@ func caslTrees() (cases []vectors.Tree) {
 	add(vectors.CASL, "assorted", "paths", plain, blocksOf(anyContents...)...)
 	add(vectors.CASL, "extension", "extensions", caslLayout("next-to-last/2", ".data"), blocksOf(daslContents...)...)
 	add(vectors.CASL, "two-codecs", "paths", plain, hello.block(), hello.asked("dag-cbor"))
-	tree := add(vectors.CASL, "cidv0", "canonical-cid-strings", plain, emptyFolderV0)
-	tree.Reads = append(tree.Reads, emptyFolder.block())
+	tree := add(vectors.CASL, "cidv0", "canonical-cid-strings", plain, emptyDirV0)
+	tree.Reads = append(tree.Reads, emptyDir.block())
 
 	add(vectors.Additions, "marker", "the-marker", plain, blocksOf(anyContents...)...)
 	add(vectors.Additions, "custom-layout", "other-shard-functions", caslLayout("prefix/4", ".bin"), blocksOf(daslContents...)...)
 	add(vectors.Additions, "two-names", severalCodecs, plain, hello.block(), hello.asked("dag-json"))
-	tree = add(vectors.Additions, "common-codecs", severalCodecs, plain, blocksOf(hello, emptyMap, jsonObject, emptyFolder)...)
-	tree.Reads = append(tree.Reads, hello.asked("dag-json"), emptyMap.asked("raw"), jsonObject.asked("raw"), emptyFolder.asked("eth-block"), emptyFolderV0)
+	tree = add(vectors.Additions, "common-codecs", severalCodecs, plain, blocksOf(hello, emptyMap, jsonObject, emptyDir)...)
+	tree.Reads = append(tree.Reads, hello.asked("dag-json"), emptyMap.asked("raw"), jsonObject.asked("raw"), emptyDir.asked("eth-block"), emptyDirV0)
 	tree = add(vectors.Additions, "recorded-codec", severalCodecs, plain, unusual.block(), hello.asked(unusual.codec))
 	tree.Files[".codecs/1"] = []byte("0x90\n")
 	tree.Reads = append(tree.Reads, unusual.asked("raw"), hello.block())
@@ -158,7 +158,7 @@ func caslTrees() (cases []vectors.Tree) {
 	for _, path := range []string{
 		stray, "zz/" + stray, ".temp/" + stray, place(plain, stray) + ".data",
 		place(plain, "bafkrei"+strings.ToUpper(stray[7:last-2])+stray[last-2:]),
-		place(plain, stray[:last]+string(stray[last]+1)), place(plain, stray[:last-2]), place(plain, emptyFolderCID),
+		place(plain, stray[:last]+string(stray[last]+1)), place(plain, stray[:last-2]), place(plain, emptyDirCID),
 	} {
 		tree.Files[path] = []byte("stray")
 	}

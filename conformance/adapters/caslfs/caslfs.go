@@ -133,15 +133,15 @@ func detect(ctx context.Context, dir string) (response, error) {
 	if dir == "" {
 		return response{}, errNoDir
 	}
-	folder, err := flatfs.OpenFolder(dir, flatfs.Options{ReadOnly: true})
+	root, err := flatfs.OpenFolder(dir, flatfs.Options{ReadOnly: true})
 	if err != nil {
 		return response{}, err
 	}
-	found, err := flatfs.Detect(ctx, folder)
+	found, err := flatfs.Detect(ctx, root)
 	if err == nil && found.Layout.Format == "" {
 		err = errNoLayout
 	}
-	return response{Layout: describe(found.Layout)}, errors.Join(err, folder.Close())
+	return response{Layout: describe(found.Layout)}, errors.Join(err, root.Close())
 }
 
 type storeOp func(context.Context, *flatfs.Store, request) (response, error)
