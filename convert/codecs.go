@@ -10,7 +10,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	blockcheck "github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/maintenance"
@@ -58,21 +58,20 @@ func (j *job) learnCodecs(ctx context.Context) error {
 	if len(j.Roots) == 0 {
 		return nil
 	}
-	progress := cmp.Or(j.Progress, Progress(maintenance.Quiet{}))
-	progress.Start("walk", 0)
+	advance := maintenance.StartPhase(j.Progress, "walk", 0)
 	layouts := []flatfs.Layout{j.from}
 	if j.undoing {
 		layouts = append(layouts, j.To)
 	}
 	table := make(codecTable, 0, j.tally.Blocks)
-	err := links.Walk(ctx, sourceBlocks{blockcheck.NewChecker(j.source, true), layouts}, links.NewSet(), j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
+	err := links.Walk(ctx, sourceBlocks{block.NewChecker(j.source, true), layouts}, links.NewSet(), j.Roots, j.source.Traits().Workers(), func(c cid.Cid, err error) error {
 		if err != nil && !links.IsDamage(err) {
 			return err
 		} else if err != nil {
 			j.plan.Unwalked++
 		}
 		table = append(table, entryOf(c))
-		progress.Add(1)
+		advance(1)
 		return nil
 	})
 	slices.SortFunc(table, codecEntry.compare)
@@ -82,7 +81,7 @@ func (j *job) learnCodecs(ctx context.Context) error {
 
 // sourceBlocks reads a directory that need not open as a store.
 type sourceBlocks struct {
-	checker *blockcheck.Checker
+	checker *block.Checker
 	layouts []flatfs.Layout
 }
 
@@ -91,7 +90,7 @@ func (s sourceBlocks) Get(ctx context.Context, c cid.Cid) (data []byte, err erro
 	for _, l := range s.layouts {
 		paths = append(paths, layout.LikelyPaths(l, c)...)
 	}
-	err = blockcheck.Find(backend.ErrNotFound, paths, func(path string) error {
+	err = block.Find(backend.ErrNotFound, paths, func(path string) error {
 		data, err = s.checker.Read(ctx, path, c.Hash())
 		return err
 	})

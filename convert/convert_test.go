@@ -28,11 +28,11 @@ import (
 )
 
 var (
-	flatFS = flatfs.Layout{Format: flatfs.FlatFS}
-	deeper = flatfs.Layout{Format: flatfs.FlatFS, Shard: flatfs.NextToLast(3)}
-	casl   = flatfs.Layout{Format: flatfs.CASL}
-	block  = storetest.Block
-	must   = storetest.Must
+	flatFS   = flatfs.Layout{Format: flatfs.FlatFS}
+	deeper   = flatfs.Layout{Format: flatfs.FlatFS, Shard: flatfs.NextToLast(3)}
+	casl     = flatfs.Layout{Format: flatfs.CASL}
+	numbered = storetest.Block
+	must     = storetest.Must
 )
 
 // run converts in place if dir is the source's, through wrap if that is set.
@@ -64,7 +64,7 @@ func wantExactly(f storetest.Folder, blocks int, others map[string]string) {
 	name, marker, _ := f.Layout.Marker()
 	want, got := map[string]string{name: string(marker)}, f.Files()
 	for i := range blocks {
-		want[f.PathOf(block(i))] = block(i)
+		want[f.PathOf(numbered(i))] = numbered(i)
 	}
 	if readme := f.Layout.Readme(); readme != nil && got[flatfs.ReadmeFile] != "" {
 		want[flatfs.ReadmeFile] = string(readme)
@@ -91,7 +91,7 @@ func wantWholeOrShut(t *testing.T, dir string, blocks int) (shut bool) {
 	wantWhole := func(who string, ds datastore.Datastore) {
 		defer ds.Close()
 		for i := range blocks {
-			if value, err := ds.Get(t.Context(), flatfs.Key(storetest.CID(cid.Raw, block(i)))); string(value) != block(i) {
+			if value, err := ds.Get(t.Context(), flatfs.Key(storetest.CID(cid.Raw, numbered(i)))); string(value) != numbered(i) {
 				t.Fatalf("%s opens the store, and block %d is %q, %v", who, i, value, err)
 			}
 		}
@@ -116,8 +116,8 @@ func TestEveryPairOfLayouts(t *testing.T) {
 			before := source.Files()
 			linked, _ := convert(source, t.TempDir(), Options{To: to})
 			wantExactly(linked, 20, nil)
-			a, _ := os.Stat(source.Abs(source.PathOf(block(0))))
-			b, _ := os.Stat(linked.Abs(linked.PathOf(block(0))))
+			a, _ := os.Stat(source.Abs(source.PathOf(numbered(0))))
+			b, _ := os.Stat(linked.Abs(linked.PathOf(numbered(0))))
 			if !os.SameFile(a, b) || !maps.Equal(before, source.Files()) {
 				t.Errorf("%s to %s: want hard links, and the source as it was", from, to)
 			}
@@ -135,13 +135,13 @@ func TestEveryPairOfLayouts(t *testing.T) {
 // linkedStore has a dag-pb root over block 0 as raw, block 1 as raw and under an unknown codec, and a missing node.
 func linkedStore(t *testing.T, dir string, blocks int) (f storetest.Folder, root cid.Cid, named map[string]string) {
 	f = storetest.New(t, dir, flatFS, blocks)
-	node, odd := merkledag.NodeWithData(nil), storetest.CID(0x55aa, block(1))
-	for _, c := range []cid.Cid{storetest.CID(cid.Raw, block(0)), storetest.CID(cid.Raw, block(1)), odd, storetest.CID(cid.DagCBOR, "gone")} {
+	node, odd := merkledag.NodeWithData(nil), storetest.CID(0x55aa, numbered(1))
+	for _, c := range []cid.Cid{storetest.CID(cid.Raw, numbered(0)), storetest.CID(cid.Raw, numbered(1)), odd, storetest.CID(cid.DagCBOR, "gone")} {
 		must(t, node.AddRawLink(c.String(), &format.Link{Cid: c}))
 	}
 	f.Write(f.Path(node.Cid()), string(node.RawData()))
 	to := storetest.Folder{T: t, Layout: casl}
-	return f, node.Cid(), map[string]string{to.Path(node.Cid()): string(node.RawData()), to.Path(odd): block(1), ".codecs/1": "0x55aa\n"}
+	return f, node.Cid(), map[string]string{to.Path(node.Cid()): string(node.RawData()), to.Path(odd): numbered(1), ".codecs/1": "0x55aa\n"}
 }
 
 func TestRootsGiveTrueNames(t *testing.T) {
@@ -161,21 +161,21 @@ func TestRootsGiveTrueNames(t *testing.T) {
 func TestStraysNeverStopIt(t *testing.T) {
 	source := storetest.New(t, t.TempDir(), flatFS, 6)
 	to := storetest.Folder{T: t, Layout: casl}
-	strays := map[string]string{"notes.txt": "n", source.PathOf(block(0)) + ".bak": "b", "deep/er/file": "d"}
+	strays := map[string]string{"notes.txt": "n", source.PathOf(numbered(0)) + ".bak": "b", "deep/er/file": "d"}
 	for name, content := range strays {
 		source.Write(name, content)
 	}
-	source.Write(path.Dir(to.PathOf(block(1))), "a file where a folder must go")
-	source.Write(to.PathOf(block(2))+"/inner", "a folder where a file must go")
-	source.Write(to.PathOf(block(3)), "wrong bytes under the new name")
-	source.Write(to.PathOf(block(4)), block(4))
-	source.Write("ZZ/"+path.Base(source.PathOf(block(6))), block(6))
-	source.Write(source.PathOf(block(7)), "damaged")
+	source.Write(path.Dir(to.PathOf(numbered(1))), "a file where a folder must go")
+	source.Write(to.PathOf(numbered(2))+"/inner", "a folder where a file must go")
+	source.Write(to.PathOf(numbered(3)), "wrong bytes under the new name")
+	source.Write(to.PathOf(numbered(4)), numbered(4))
+	source.Write("ZZ/"+path.Base(source.PathOf(numbered(6))), numbered(6))
+	source.Write(source.PathOf(numbered(7)), "damaged")
 	before := slices.Collect(maps.Values(source.Files()))
 
 	got, result := convert(source, source.Dir, Options{To: casl})
 	others := maps.Clone(strays)
-	others[to.PathOf(block(7))] = "damaged"
+	others[to.PathOf(numbered(7))] = "damaged"
 	for name, content := range got.Files() {
 		if strings.HasPrefix(name, ".quarantine/") && slices.Contains(before, content) {
 			others[name] = content
@@ -190,7 +190,7 @@ func TestStraysNeverStopIt(t *testing.T) {
 func TestAHealthyNameWinsWhenNamesMerge(t *testing.T) {
 	source := storetest.New(t, t.TempDir(), casl, 20)
 	for i := range 20 {
-		source.Write(source.Path(storetest.CID(cid.DagJSON, block(i))), strings.ToUpper(block(i)))
+		source.Write(source.Path(storetest.CID(cid.DagJSON, numbered(i))), strings.ToUpper(numbered(i)))
 	}
 	for _, dir := range []string{t.TempDir(), source.Dir} {
 		convert(source, dir, Options{To: flatFS})
@@ -220,7 +220,7 @@ func TestFoldersWithNoMarker(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			source := storetest.Folder{T: t, Dir: t.TempDir()}
 			for i := range 10 {
-				source.Write(pathOf(storetest.CID(cid.Raw, block(i))), block(i))
+				source.Write(pathOf(storetest.CID(cid.Raw, numbered(i))), numbered(i))
 			}
 			export := storetest.CID(cid.DagProtobuf, "root").String() + ".car"
 			source.Write(export, "an archive")
@@ -238,7 +238,7 @@ func TestAStoreThatHeliaWrote(t *testing.T) {
 	source := storetest.Folder{T: t, Dir: filepath.Join(t.TempDir(), "helia")}
 	var blocks []map[string]any
 	for i := range 30 {
-		blocks = append(blocks, map[string]any{"cid": storetest.CID(cid.Raw, block(i)).String(), "data": []byte(block(i))})
+		blocks = append(blocks, map[string]any{"cid": storetest.CID(cid.Raw, numbered(i)).String(), "data": []byte(numbered(i))})
 	}
 	node := merkledag.NodeWithData([]byte("node"))
 	blocks = append(blocks, map[string]any{"cid": node.Cid().String(), "data": node.RawData()})
@@ -368,8 +368,8 @@ func TestItCanBeCutOffAtEveryStep(t *testing.T) {
 }
 
 func FuzzDecodePlan(f *testing.F) {
-	f.Add(plan{Version: planVersion, From: describe(deeper), To: describe(casl), codecs: codecTable{{1, 2}}}.encode())
-	f.Add(plan{Version: planVersion, From: describe(flat), To: describe(casl), Names: []string{storetest.CID(cid.Raw, "").String()}}.encode())
+	f.Add((&plan{Version: planVersion, From: describe(deeper), To: describe(casl), codecs: codecTable{{1, 2}}}).encode())
+	f.Add((&plan{Version: planVersion, From: describe(flat), To: describe(casl), Names: []string{storetest.CID(cid.Raw, "").String()}}).encode())
 	f.Fuzz(func(t *testing.T, content []byte) {
 		if p, ok := decodePlan(content); ok {
 			if _, err := p.back().Normalize(); err != nil && p.back().Format != flatfs.Helia && p.back() != flat {

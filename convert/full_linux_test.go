@@ -33,7 +33,7 @@ func withoutCheck(b backend.Backend) backend.Backend {
 func fillStore(t *testing.T, dir string, blocks, size int) storetest.Folder {
 	f := storetest.New(t, dir, flatFS, 0)
 	for i := range blocks {
-		content := block(i) + strings.Repeat(".", size)
+		content := numbered(i) + strings.Repeat(".", size)
 		f.Write(f.PathOf(content), content)
 	}
 	return f

@@ -3,15 +3,12 @@ package convert
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
-
-// maxPasses is far above the two that a store at rest needs.
-const maxPasses = 10
 
 // InPlace gives a store another layout by renaming its files. Where the back
 // end cannot rename, each file is copied and then removed. If a conversion
@@ -29,47 +26,41 @@ func InPlace(ctx context.Context, b backend.Backend, opts Options) (Result, erro
 }
 
 func (j *job) inPlace(ctx context.Context) error {
-	if err := j.resume(ctx, ""); err != nil {
+	if err := j.loadPlan(ctx, ""); err != nil {
 		return err
 	}
-	done := false
+	sameLayout := false
 	if !j.resumed {
-		marked, err := j.identify(ctx)
+		marked, err := j.identifySource(ctx)
 		if err != nil {
 			return err
 		}
-		done = marked && j.plan.From == j.plan.To && len(j.Roots) == 0
+		sameLayout = marked && j.plan.From == j.plan.To && len(j.Roots) == 0
 	}
-	if err := j.run(ctx, j.settle, j.survey); err != nil {
+	if err := maintenance.RunSteps(ctx, j.checkCodecTable, j.recoverTarget, j.survey); err != nil {
 		return err
 	}
-	if done && !j.anyAstray {
-		j.tidy(ctx) // an earlier run may have been cut off at its very end
-		return j.commit()
+	if sameLayout && !j.anyMisplaced {
+		j.removeLeftovers(ctx) // an earlier run may have been cut off at its very end
+		return j.commit(ctx)
 	}
-	return j.run(ctx, j.learnCodecs, j.planWayBack, j.checkSpace, j.shut, j.renameAll, j.trimCodecs, j.reopen)
+	return maintenance.RunSteps(ctx, j.learnCodecs, j.finishPlan, j.checkSpace, j.begin, j.renameAll, j.trimCodecs, j.finish)
 }
 
-// renameAll ends with a pass that finds nothing to do, because some file
-// systems leave names out of the listing of a folder that is changing.
 func (j *job) renameAll(ctx context.Context) error {
-	phase, pruned := "convert", false
-	for passes := 0; passes < maxPasses; phase = "check" {
+	phase := "convert"
+	return maintenance.RepeatUntilUnchanged(j.target, func() (bool, error) {
 		changed, err := j.renamePass(ctx, phase)
-		switch {
-		case j.undoing && backend.NoSpace(err) && (changed || !pruned):
-			// The files that did go back may have emptied directories, which makes room for more.
+		phase = "check"
+		// On a full disk, the files that do go back empty some directories, which makes room for more.
+		for retry := true; retry && j.undoing && backend.NoSpace(err); retry = changed {
 			if err := j.prune(ctx, j.isOnlyOldShard); err != nil {
-				return err
+				return false, err
 			}
-			pruned = true
-		case err != nil || !changed:
-			return err
-		default:
-			passes++
+			changed, err = j.renamePass(ctx, phase)
 		}
-	}
-	return fmt.Errorf("%s: files keep appearing under their old names; stop what writes to the store, and run this again", j.target.Location(""))
+		return changed, err
+	})
 }
 
 // renamePass, in an undo, goes on past files that there is no space for, and fails at the end.
@@ -78,20 +69,18 @@ func (j *job) renamePass(ctx context.Context, phase string) (changed bool, err e
 		anyMoved atomic.Bool
 		noSpace  atomic.Pointer[error]
 	)
-	err = j.walk(ctx, phase, 0, func(ctx context.Context, f file) error {
-		moved, err := j.rename(ctx, f)
-		if moved {
+	err = j.walk(ctx, phase, 0, func(ctx context.Context, f *file) error {
+		switch moved, err := j.rename(ctx, f); {
+		case moved:
 			anyMoved.Store(true)
-		}
-		if errors.Is(err, backend.ErrAlias) || errors.Is(err, backend.ErrNotFound) { // seen through a link too
-			f, err = file{path: f.path}, nil
-		}
-		j.count(f)
-		if j.undoing && backend.NoSpace(err) {
+		case errors.Is(err, backend.ErrAlias), errors.Is(err, backend.ErrNotFound): // it is seen through a link too
+			*f = file{path: f.path}
+		case j.undoing && backend.NoSpace(err):
 			noSpace.Store(&err)
-			return nil
+		default:
+			return err
 		}
-		return err
+		return nil
 	})
 	if full := noSpace.Load(); err == nil && full != nil {
 		err = *full
@@ -100,11 +89,11 @@ func (j *job) renamePass(ctx context.Context, phase string) (changed bool, err e
 }
 
 // rename gives up a file's old name last, so that a block without it has all its new ones.
-func (j *job) rename(ctx context.Context, f file) (moved bool, err error) {
+func (j *job) rename(ctx context.Context, f *file) (moved bool, err error) {
 	if len(f.names) == 0 {
 		return false, nil
 	}
-	if err := j.recordCodecs(ctx, f.codecs); err != nil {
+	if err := j.codecs.Record(ctx, f.codecs...); err != nil {
 		return false, err
 	}
 	last := max(slices.Index(f.names, f.path), 0)
@@ -112,13 +101,13 @@ func (j *job) rename(ctx context.Context, f file) (moved bool, err error) {
 		if i == last {
 			continue
 		}
-		if err := j.shelf.Add(ctx, j.target, f.path, name); err != nil && !errors.Is(err, backend.ErrExists) {
+		if err := j.mover.Add(ctx, j.target, f.path, name); err != nil && !errors.Is(err, backend.ErrExists) {
 			return false, err
 		}
 	}
 	if f.names[last] == f.path {
 		return false, nil
 	}
-	err = j.shelf.Move(ctx, f.path, f.names[last], f.cid)
+	err = j.mover.Move(ctx, f.path, f.names[last], f.cid)
 	return err == nil, err
 }

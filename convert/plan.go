@@ -57,12 +57,14 @@ func (l planLayout) layout() flatfs.Layout {
 	return flatfs.Layout{Format: l.Format, Shard: shard, Extension: l.Extension}
 }
 
-func (p plan) size() int64 {
+func (p *plan) inPlace() bool { return p.Source == "" }
+
+func (p *plan) size() int64 {
 	header, _ := json.Marshal(p)
 	return int64(len(header)) + 1 + entrySize*int64(len(p.codecs))
 }
 
-func (p plan) encode() []byte {
+func (p *plan) encode() []byte {
 	header, _ := json.Marshal(p) // strings and numbers
 	content := append(append(make([]byte, 0, len(header)+1+entrySize*len(p.codecs)), header...), '\n')
 	for _, entry := range p.codecs {
@@ -103,8 +105,8 @@ func readPlan(ctx context.Context, b backend.Backend) (plan, error) {
 	return p, nil
 }
 
-// resume takes up the target's unfinished conversion, which must be this one.
-func (j *job) resume(ctx context.Context, source string) (err error) {
+// loadPlan takes up the target's unfinished conversion, which must be this one, or starts a new plan.
+func (j *job) loadPlan(ctx context.Context, source string) (err error) {
 	if j.To, err = j.To.Normalize(); err != nil {
 		return err
 	}

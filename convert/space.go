@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // ErrNoSpace reports a conversion that was not begun, as it would fill a file system.
@@ -24,6 +23,8 @@ const (
 	spareInodes = 32
 	// entryOverhead is what a directory takes for an entry, beside the name.
 	entryOverhead = 12
+	// maxUnit is a limit because NFS and ZFS report the size of a transfer or a record instead.
+	maxUnit = 4 << 10
 )
 
 // dirSpace is a directory's file system, and the entries that the directory will gain.
@@ -33,26 +34,26 @@ type dirSpace struct {
 	entryBytes int64
 }
 
-// dirSpaces asks a back end about each of its directories once.
-type dirSpaces struct {
-	volume backend.Local
-	dirs   map[string]*dirSpace
-}
+// dirSpaces has the directories of one back end, each of which is measured once.
+type dirSpaces map[string]*dirSpace
 
-func (s dirSpaces) of(ctx context.Context, dir string) (*dirSpace, error) {
-	if known := s.dirs[dir]; known != nil {
-		return known, nil
+func (s dirSpaces) of(ctx context.Context, b backend.Backend, dir string) (*dirSpace, error) {
+	local := b.Traits().Local
+	if local == nil {
+		return nil, errors.ErrUnsupported
+	} else if s[dir] != nil {
+		return s[dir], nil
 	}
-	space, err := s.volume.Space(ctx, dir)
+	space, err := local.Space(ctx, dir)
 	exists := err == nil
 	if errors.Is(err, fs.ErrNotExist) {
-		space, err = s.volume.Space(ctx, ".")
+		space, err = local.Space(ctx, ".")
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.dirs[dir] = &dirSpace{Space: space, exists: exists}
-	return s.dirs[dir], nil
+	s[dir] = &dirSpace{Space: space, exists: exists}
+	return s[dir], nil
 }
 
 // need is what a conversion takes from one file system.
@@ -66,7 +67,7 @@ type need struct {
 }
 
 // estimate adds up what a conversion needs. The old directories give nothing back:
-// they stay until the end, so that the way back needs no space.
+// they stay until the end, so that an undo needs no space.
 type estimate struct {
 	job            *job
 	mu             sync.Mutex // guards the rest
@@ -77,14 +78,11 @@ type estimate struct {
 // checkSpace refuses a conversion that would not fit. Where the system gives no
 // figures, or others take the space meanwhile, [Undo] is the remedy.
 func (j *job) checkSpace(ctx context.Context) error {
-	target := j.target.Traits().Local
-	if target == nil || j.resumed {
+	if j.resumed {
 		return nil
 	}
-	source := j.source.Traits().Local
-	e := estimate{job: j, needs: map[uint64]*need{}}
-	e.source, e.target = dirSpaces{source, map[string]*dirSpace{}}, dirSpaces{target, map[string]*dirSpace{}}
-	root, err := e.target.of(ctx, ".")
+	e := estimate{job: j, source: dirSpaces{}, target: dirSpaces{}, needs: map[uint64]*need{}}
+	root, err := e.target.of(ctx, j.target, ".")
 	if err == nil {
 		err = j.walk(ctx, "measure", 0, e.add)
 	}
@@ -93,12 +91,12 @@ func (j *job) checkSpace(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	for dir, d := range e.target.dirs {
+	for dir, d := range e.target {
 		if !d.exists {
 			root.entryBytes += int64(len(dir) + entryOverhead)
 		}
 	}
-	for dir, d := range e.target.dirs {
+	for dir, d := range e.target {
 		e.on(d, dir).addDir(d)
 	}
 	e.on(root, ".").bytes += j.plan.size() + spareBytes
@@ -121,8 +119,7 @@ func (e *estimate) on(d *dirSpace, dir string) *need {
 	return e.needs[d.Device]
 }
 
-func (e *estimate) add(ctx context.Context, f file) error {
-	e.job.count(f)
+func (e *estimate) add(ctx context.Context, f *file) error {
 	for _, name := range f.names {
 		if err := e.addName(ctx, f, name); err != nil && !errors.Is(err, backend.ErrNotFound) {
 			return err
@@ -131,7 +128,7 @@ func (e *estimate) add(ctx context.Context, f file) error {
 	return nil
 }
 
-func (e *estimate) addName(ctx context.Context, f file, name string) error {
+func (e *estimate) addName(ctx context.Context, f *file, name string) error {
 	j := e.job
 	from, to, err := e.dirsOf(ctx, f.path, name)
 	if err != nil {
@@ -142,8 +139,8 @@ func (e *estimate) addName(ctx context.Context, f file, name string) error {
 			return nil
 		}
 	}
-	inPlace := j.plan.Source == ""
-	copied := from == nil || from.Device != to.Device || from.Owner != to.Owner || inPlace && maintenance.IsLink(j.source, f.path)
+	inPlace := j.plan.inPlace()
+	copied := from == nil || from.Device != to.Device || from.Owner != to.Owner || inPlace && j.source.Traits().Local.IsLink(f.path)
 	if copied && f.info == nil {
 		info, err := j.source.Stat(ctx, f.path)
 		if err != nil {
@@ -168,12 +165,9 @@ func (e *estimate) addName(ctx context.Context, f file, name string) error {
 func (e *estimate) dirsOf(ctx context.Context, oldPath, newPath string) (from, to *dirSpace, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.source.volume != nil {
-		if from, err = e.source.of(ctx, path.Dir(oldPath)); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-			return nil, nil, err
-		}
+	if from, err = e.source.of(ctx, e.job.source, path.Dir(oldPath)); err == nil || errors.Is(err, errors.ErrUnsupported) {
+		to, err = e.target.of(ctx, e.job.target, path.Dir(newPath))
 	}
-	to, err = e.target.of(ctx, path.Dir(newPath))
 	return from, to, err
 }
 
@@ -181,9 +175,6 @@ func (n *need) inUnits(size int64) int64 {
 	unit := min(n.Unit, maxUnit)
 	return (size + unit - 1) / unit * unit
 }
-
-// maxUnit is a limit because NFS and ZFS report the size of a transfer or a record instead.
-const maxUnit = 4 << 10
 
 func (n *need) addCopies(count, size int64) {
 	n.copies += count

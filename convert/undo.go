@@ -11,13 +11,12 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/layout"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
-// The way back must work on a full disk, so it allocates nothing that it can avoid.
-// It does not rewrite the plan: every file has a name in one of the plan's two
-// layouts, so a run in either direction can follow a run in the other. The old
-// directories and codec files are still there, and the old marker waits under
-// another name.
+// An undo must work on a full disk, so it allocates nothing that it can avoid. The
+// old directories and codec files are still there, the old marker has a spare copy,
+// and the plan has what the new names do not tell about the old ones.
 
 // ErrNothingToUndo reports a store that has no unfinished conversion.
 var ErrNothingToUndo = errors.New("no conversion is unfinished")
@@ -37,7 +36,7 @@ func (p Pending) Reverses(to flatfs.Layout) bool {
 	return err == nil && p.Source == "" && to.Equal(p.Back) && !to.Equal(p.To)
 }
 
-// Unfinished describes the conversion that keeps a store shut, or fails with [ErrNothingToUndo].
+// Unfinished describes the conversion that keeps a store from opening, or fails with [ErrNothingToUndo].
 func Unfinished(ctx context.Context, b backend.Backend) (Pending, error) {
 	p, err := readPlan(ctx, b)
 	if err != nil {
@@ -71,58 +70,45 @@ func Undo(ctx context.Context, b backend.Backend, opts Options) (Result, error) 
 		hash := string(layout.Recognize(flat, name).CID.Hash())
 		j.oldNames[hash] = append(j.oldNames[hash], name)
 	}
-	err = j.run(ctx, j.settle, j.learnCodecs, j.removeMarkers, j.renameAll, j.reopen)
+	err = maintenance.RunSteps(ctx, j.recoverTarget, j.learnCodecs, j.removeMarkers, j.renameAll, j.finish)
 	return j.tally, err
 }
 
 var flat = flatfs.Layout{Format: flatfs.Flat}
 
-// back is the layout of the store once the conversion has been reversed.
-func (p plan) back() flatfs.Layout {
-	if p.Source != "" {
+// back is the layout of the store once the conversion has been reversed. It is flat
+// for any source whose names can only be listed, and not worked out.
+func (p *plan) back() flatfs.Layout {
+	from := p.From.layout()
+	if !p.inPlace() {
 		return p.To.layout()
-	}
-	return wayBack(p.From.layout())
-}
-
-// wayBack is flat for any layout whose names can only be listed, and not worked out.
-func wayBack(from flatfs.Layout) flatfs.Layout {
-	if layout, err := from.Normalize(); err == nil {
-		return layout
+	} else if normal, err := from.Normalize(); err == nil {
+		return normal
 	} else if from.Format == flatfs.Helia {
 		return from
 	}
 	return flat
 }
 
-// memo is what the new names will not tell about the old ones. The survey gathers it.
-type memo struct {
-	codecs codecTable
-	names  []string
-}
-
-func (j *job) remember(f file) {
-	if j.resumed || j.plan.Source != "" || len(f.names) == 0 || !f.cid.Defined() {
+// planUndoOf adds to a new plan what an undo needs to know of a file, to take it back to that format.
+func (j *job) planUndoOf(f *file, back flatfs.Format) {
+	if j.resumed || !j.plan.inPlace() || len(f.names) == 0 || !f.cid.Defined() {
 		return
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	switch back := wayBack(j.from); {
-	case back.Format == flatfs.Flat:
-		j.memo.names = append(j.memo.names, f.path)
-	case back.Format == flatfs.CASL && j.To.Format == flatfs.FlatFS:
-		j.memo.codecs = append(j.memo.codecs, entryOf(f.cid))
+	switch {
+	case back == flatfs.Flat:
+		j.plan.Names = append(j.plan.Names, f.path)
+	case back == flatfs.CASL && j.To.Format == flatfs.FlatFS:
+		j.plan.codecs, j.plan.SourceCodecs = append(j.plan.codecs, entryOf(f.cid)), true
 	}
 }
 
-// planWayBack puts the memo in the plan.
-func (j *job) planWayBack(context.Context) error {
-	if j.resumed {
-		return nil
-	}
-	j.plan.Names = j.memo.names
-	if len(j.memo.codecs) > 0 {
-		j.plan.codecs, j.plan.SourceCodecs = j.memo.codecs.withoutLoneRaw(), true
+// finishPlan follows the survey of a store that is converted in place.
+func (j *job) finishPlan(context.Context) error {
+	if j.plan.SourceCodecs && !j.resumed {
+		j.plan.codecs = j.plan.codecs.withoutLoneRaw()
 	}
 	if size := j.plan.size(); size > backend.MaxRead {
 		return fmt.Errorf("%s: a record of its old names would take %d bytes, and the limit is %d; convert into another store instead",

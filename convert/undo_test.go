@@ -66,7 +66,7 @@ var origins = map[string]origin{
 	},
 	"casl": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
 		f := storetest.New(t, dir, flatfs.Layout{Format: flatfs.CASL, Shard: flatfs.Suffix(1), Extension: ".blk"}, 3)
-		f.Write(f.Path(storetest.CID(cid.DagJSON, block(0))), block(0))
+		f.Write(f.Path(storetest.CID(cid.DagJSON, numbered(0))), numbered(0))
 		f.Write(f.Path(storetest.CID(0x55aa, "rare")), "rare")
 		f.Write(".codecs/1", "0x55aa\n")
 		return f, nil
@@ -74,16 +74,16 @@ var origins = map[string]origin{
 	"helia": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
 		f := storetest.Folder{T: t, Dir: dir, Layout: flatfs.Layout{Format: flatfs.Helia, Shard: flatfs.Suffix(2), Extension: ".data"}}
 		for i := range 3 {
-			f.Write(layout.LikelyPaths(f.Layout, storetest.CID(cid.Raw, block(i)))[0], block(i))
+			f.Write(layout.LikelyPaths(f.Layout, storetest.CID(cid.Raw, numbered(i)))[0], numbered(i))
 		}
 		return f, nil
 	},
 	"flat": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
 		f := storetest.Folder{T: t, Dir: dir, Layout: flat}
-		f.Write(cid.NewCidV0(storetest.CID(cid.Raw, block(0)).Hash()).String(), block(0))
-		f.Write(storetest.CID(cid.DagCBOR, block(1)).String()+".bin", block(1))
-		f.Write(storetest.CID(cid.Raw, block(1)).String(), block(1))
-		f.Write(storetest.CID(cid.Raw, block(2)).String(), block(2))
+		f.Write(cid.NewCidV0(storetest.CID(cid.Raw, numbered(0)).Hash()).String(), numbered(0))
+		f.Write(storetest.CID(cid.DagCBOR, numbered(1)).String()+".bin", numbered(1))
+		f.Write(storetest.CID(cid.Raw, numbered(1)).String(), numbered(1))
+		f.Write(storetest.CID(cid.Raw, numbered(2)).String(), numbered(2))
 		f.Write("notes.txt", "a stray")
 		return f, nil
 	},
@@ -214,7 +214,7 @@ func TestAPlanOfTheFirstReleaseGoesEitherWay(t *testing.T) {
 		f, _ = convert(f, f.Dir, Options{To: casl, Roots: []cid.Cid{root}})
 		firstReleasePlan(f, caslInPlan, flatFSInPlan)
 		asFlatFS := storetest.Folder{T: t, Dir: f.Dir, Layout: flatFS}
-		for _, c := range []cid.Cid{root, storetest.CID(cid.Raw, block(0))} {
+		for _, c := range []cid.Cid{root, storetest.CID(cid.Raw, numbered(0))} {
 			asFlatFS.Write(asFlatFS.Path(c), f.Files()[f.Path(c)])
 			f.Remove(f.Path(c))
 		}

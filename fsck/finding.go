@@ -1,6 +1,10 @@
 package fsck
 
-import "github.com/ipfs/go-cid"
+import (
+	"github.com/ipfs/go-cid"
+
+	"github.com/caslfs/flatfs"
+)
 
 // Kind is what is wrong with a file.
 type Kind string
@@ -11,7 +15,7 @@ const (
 	Corrupt Kind = "corrupt"
 	// Empty is a block with no bytes left, as after a power cut under go-ds-flatfs.
 	Empty Kind = "empty"
-	// Unreadable is a file or folder that the back end would not read.
+	// Unreadable is a file or directory that the back end would not read.
 	Unreadable Kind = "unreadable"
 	// Misplaced is a healthy block where no lookup finds it.
 	Misplaced Kind = "misplaced"
@@ -26,7 +30,7 @@ const (
 	WrongUsage Kind = "usage"
 	// Unverifiable has a key that is no multihash, or one that cannot be computed here or is too short.
 	Unverifiable Kind = "unverifiable"
-	// Stray is anything else in the store's folders.
+	// Stray is anything else in the store's directories.
 	Stray Kind = "stray"
 	// Temp is a temporary file that a writer left behind.
 	Temp Kind = "temp"
@@ -44,4 +48,22 @@ type Finding struct {
 	CID cid.Cid
 	// Detail says more, for people. It may be empty.
 	Detail string
+}
+
+// Report sums up a verification.
+type Report struct {
+	Layout flatfs.Layout
+	// Healthy is the number of files that are in place and match their hash, and Bytes their size.
+	Healthy, Bytes int64
+	Findings       map[Kind]int64
+}
+
+// Sound says that every finding is [Kind.Harmless].
+func (r Report) Sound() bool {
+	for kind := range r.Findings {
+		if !kind.Harmless() {
+			return false
+		}
+	}
+	return true
 }

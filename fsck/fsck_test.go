@@ -26,10 +26,10 @@ import (
 )
 
 var (
-	flatFS = flatfs.Layout{Format: flatfs.FlatFS}
-	casl   = flatfs.Layout{Format: flatfs.CASL}
-	block  = storetest.Block
-	must   = storetest.Must
+	flatFS   = flatfs.Layout{Format: flatfs.FlatFS}
+	casl     = flatfs.Layout{Format: flatfs.CASL}
+	numbered = storetest.Block
+	must     = storetest.Must
 )
 
 func verify(f storetest.Folder) (report Report, found map[string]Kind) {
@@ -90,14 +90,14 @@ func messyStore(t *testing.T) (storetest.Folder, map[string]Kind) {
 		path, content string
 		kind          Kind
 	}{
-		{f.PathOf(block(0)), "flipped", Corrupt},
-		{f.PathOf(block(1)), "", Empty},
+		{f.PathOf(numbered(0)), "flipped", Corrupt},
+		{f.PathOf(numbered(1)), "", Empty},
 		{"ZZ/" + path.Base(f.PathOf("wandered")), "wandered", Misplaced},
 		{storetest.CID(cid.Raw, "loose").String(), "loose", Misplaced},
 		{legacy, "old", Legacy},
 		{f.Path(cid.NewCidV1(cid.Raw, keccak)), "?", Unverifiable},
 		{keyPath("NOT_A_HASH"), "?", Unverifiable},
-		{f.PathOf(block(2)) + ".bak", block(2), Stray},
+		{f.PathOf(numbered(2)) + ".bak", numbered(2), Stray},
 		{storetest.CID(cid.Raw, "named only").String(), "other bytes", Stray},
 		{"ZZ/.DS_Store", "x", Stray},
 		{"ZZ/put-123", "half", Temp},
@@ -127,7 +127,7 @@ func TestRepairMendsWhatItCanAndRestoresTheRestLater(t *testing.T) {
 	f, _ := messyStore(t)
 	before := f.Files()
 	want := map[Action]int64{Rebuilt: 1, Moved: 3, Restored: 1, Quarantined: 1, SetAside: 2}
-	from := copies(map[string]string{block(0): "a bad copy", block(1): block(1)})
+	from := copies(map[string]string{numbered(0): "a bad copy", numbered(1): numbered(1)})
 	wantRepair(f, RepairOptions{DryRun: true, From: from}, want)
 	if !maps.Equal(before, f.Files()) {
 		t.Fatal("the dry run changed the store")
@@ -136,9 +136,9 @@ func TestRepairMendsWhatItCanAndRestoresTheRestLater(t *testing.T) {
 	wantSound(f, 13)
 	wantRepair(f, RepairOptions{}, nil)
 
-	wantRepair(f, RepairOptions{From: copies(map[string]string{block(0): block(0)})}, map[Action]int64{Restored: 1})
+	wantRepair(f, RepairOptions{From: copies(map[string]string{numbered(0): numbered(0)})}, map[Action]int64{Restored: 1})
 	wantSound(f, 14)
-	if after := f.Files(); after[LostFile] != "" || after[QuarantineFolder+"/"+path.Base(f.PathOf(block(0)))] != "flipped" {
+	if after := f.Files(); after[LostFile] != "" || after[QuarantineFolder+"/"+path.Base(f.PathOf(numbered(0)))] != "flipped" {
 		t.Errorf("the quarantine is wrong: %v", after)
 	}
 }
@@ -146,15 +146,15 @@ func TestRepairMendsWhatItCanAndRestoresTheRestLater(t *testing.T) {
 func TestRepairNeverDestroysBytes(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		f := storetest.New(t, t.TempDir(), rapid.SampledFrom([]flatfs.Layout{flatFS, casl}).Draw(r, "layout"), 1)
-		intact := map[string]bool{block(0): true}
+		intact := map[string]bool{numbered(0): true}
 		for i := 1; i < 4; i++ {
-			home := f.PathOf(block(i))
+			home := f.PathOf(numbered(i))
 			for _, folder := range []string{path.Dir(home), "x", "y"} {
-				content := rapid.SampledFrom([]string{"absent", block(i), "", folder + block(i)}).Draw(r, "content")
+				content := rapid.SampledFrom([]string{"absent", numbered(i), "", folder + numbered(i)}).Draw(r, "content")
 				if content != "absent" {
 					f.Write(folder+"/"+path.Base(home), content)
 				}
-				if content == block(i) {
+				if content == numbered(i) {
 					intact[content] = true
 				}
 			}
@@ -174,11 +174,11 @@ func TestRepairNeverDestroysBytes(t *testing.T) {
 
 func TestRepairKeepsTheOnlyCopyBehindALinkedFolder(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), flatFS, 1)
-	if err := os.Symlink(path.Dir(f.PathOf(block(0))), f.Abs("latest")); err != nil {
+	if err := os.Symlink(path.Dir(f.PathOf(numbered(0))), f.Abs("latest")); err != nil {
 		t.Skip(err)
 	}
 	wantRepair(f, RepairOptions{}, nil)
-	if f.Files()[f.PathOf(block(0))] != block(0) {
+	if f.Files()[f.PathOf(numbered(0))] != numbered(0) {
 		t.Fatal("the block is gone")
 	}
 }
@@ -186,10 +186,10 @@ func TestRepairKeepsTheOnlyCopyBehindALinkedFolder(t *testing.T) {
 func TestRepairStopsIfEveryBlockFails(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), flatFS, 0)
 	for i := range 3 {
-		f.Write(f.PathOf(block(i)), "encrypted")
+		f.Write(f.PathOf(numbered(i)), "encrypted")
 	}
 	before := f.Files()
-	_, err := tryRepair(f, RepairOptions{From: copies(map[string]string{block(0): block(0)})})
+	_, err := tryRepair(f, RepairOptions{From: copies(map[string]string{numbered(0): numbered(0)})})
 	if !errors.Is(err, ErrAllCorrupt) || !maps.Equal(before, f.Files()) {
 		t.Fatalf("got %v and %v", err, f.Files())
 	}
@@ -232,7 +232,7 @@ func TestRepairRefusesWhatIsNotItsToMend(t *testing.T) {
 
 func TestRepairHealsACASLNameFromAnother(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), casl, 1)
-	f.Write(f.Path(storetest.CID(cid.DagJSON, block(0))), "flipped")
+	f.Write(f.Path(storetest.CID(cid.DagJSON, numbered(0))), "flipped")
 	wantRepair(f, RepairOptions{}, map[Action]int64{Restored: 1})
 	wantSound(f, 2)
 }
@@ -254,7 +254,7 @@ func TestAnUnreadableBlockStaysWhereItIs(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), flatFS, 2)
 	before := f.Files()
 	f.With(flatfs.Options{}, func(b backend.Backend) {
-		got, err := Repair(t.Context(), refusing{b, f.PathOf(block(0))}, RepairOptions{})
+		got, err := Repair(t.Context(), refusing{b, f.PathOf(numbered(0))}, RepairOptions{})
 		if err != nil || got.Findings[Unreadable] != 1 || got.Actions[Left] != 1 || got.Mended() {
 			t.Errorf("got %+v, %v", got, err)
 		}
@@ -270,7 +270,7 @@ func TestUsageIsWrongOnlyBeyondWhatStockCounts(t *testing.T) {
 	ds, err := stock.CreateOrOpen(f.Dir, stock.IPFS_DEF_SHARD, false)
 	must(t, err)
 	for i := range 300 {
-		must(t, ds.Put(t.Context(), flatfs.Key(storetest.CID(cid.Raw, block(i))), []byte(block(i))))
+		must(t, ds.Put(t.Context(), flatfs.Key(storetest.CID(cid.Raw, numbered(i))), []byte(numbered(i))))
 	}
 	must(t, ds.Close())
 	f.Write("notes.txt", strings.Repeat("x", 5<<20))
@@ -298,8 +298,8 @@ func TestVerifyFindsNoDamageBesideAWriter(t *testing.T) {
 	defer stop()
 	go func() {
 		for i := 100; ctx.Err() == nil; i++ {
-			_, _ = store.Put(ctx, []byte(block(i)))
-			_ = store.Delete(ctx, storetest.CID(cid.Raw, block(i-80)))
+			_, _ = store.Put(ctx, []byte(numbered(i)))
+			_ = store.Delete(ctx, storetest.CID(cid.Raw, numbered(i-80)))
 			time.Sleep(time.Millisecond)
 		}
 	}()
@@ -318,13 +318,13 @@ func TestRecoveryTakesNoStrayForATornBlock(t *testing.T) {
 			spy := &storetest.RecoverySpy{}
 			_, err := Repair(t.Context(), spy.On(b), RepairOptions{})
 			must(t, err)
-			home := f.PathOf(block(0))
+			home := f.PathOf(numbered(0))
 			for name, spared := range map[string]bool{home: false, home + ".gz": true, "notes/" + path.Base(home): true} {
 				if whole, err := spy.Verify(name, strings.NewReader("other bytes")); whole != spared || err != nil {
 					t.Errorf("%s: got %t, %v", name, whole, err)
 				}
 			}
-			if whole, err := spy.Verify(home, strings.NewReader(block(0))); !whole || err != nil {
+			if whole, err := spy.Verify(home, strings.NewReader(numbered(0))); !whole || err != nil {
 				t.Errorf("a whole block: got %t, %v", whole, err)
 			}
 		})

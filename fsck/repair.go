@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
+
+	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
@@ -15,7 +18,7 @@ import (
 )
 
 // QuarantineFolder is where [Repair] keeps, inside the store, what it takes out.
-const QuarantineFolder = maintenance.QuarantineFolder
+const QuarantineFolder = maintenance.QuarantineDir
 
 // ErrAllCorrupt reports a store in which no block matches its hash.
 var ErrAllCorrupt = errors.New("every block fails its hash check, so a wrapper that encrypts or compresses them probably wrote the store; no block was changed")
@@ -36,52 +39,10 @@ type RepairOptions struct {
 	Force bool
 	// Fallback is as in [VerifyOptions].
 	Fallback flatfs.Layout
-	// Done hears of each step, one at a time.
+	// Done is called for each step, one at a time.
 	Done     func(Step)
 	Progress Progress
 }
-
-// Action is what a repair does about a finding.
-type Action string
-
-// The actions.
-const (
-	// Moved is a block taken to where it belongs.
-	Moved Action = "moved"
-	// Rebuilt is a marker, or the record of the codecs, written from the names.
-	Rebuilt Action = "rebuilt"
-	// Recounted is a usage figure put right.
-	Recounted Action = "recounted"
-	// Restored is a block replaced by a healthy copy.
-	Restored Action = "restored"
-	// SetAside is a file that is no block, or a spare one, moved to the quarantine.
-	SetAside Action = "set-aside"
-	// Quarantined is a block that could not be restored, and is now absent.
-	Quarantined Action = "quarantined"
-	// Held is Quarantined with a placeholder, for a block that may have children.
-	Held Action = "held"
-	// Left is a file or folder that could not be read, and stays as it is.
-	Left Action = "left"
-)
-
-// Step is one thing that a repair did.
-type Step struct {
-	Action Action
-	// Finding has no Kind for a block that an earlier repair lost.
-	Finding
-	// To is where the file's bytes went, if they went anywhere.
-	To string
-}
-
-// Outcome sums up a repair.
-type Outcome struct {
-	// Report is the state before.
-	Report
-	Actions map[Action]int64
-}
-
-// Mended says that the repair found no damage that it could not undo.
-func (o Outcome) Mended() bool { return o.Actions[Quarantined]+o.Actions[Held]+o.Actions[Left] == 0 }
 
 // Repair puts right what [Verify] finds. It destroys no bytes: whatever it
 // replaces or removes goes to [QuarantineFolder], and strays stay where they
@@ -90,176 +51,153 @@ func (o Outcome) Mended() bool { return o.Actions[Quarantined]+o.Actions[Held]+o
 // b is as for Verify. Nothing else may use the store meanwhile: open it with
 // [flatfs.Options.Exclusive], and hold the lock of its Kubo repo.
 func Repair(ctx context.Context, b backend.Backend, opts RepairOptions) (Outcome, error) {
-	found, err := identify(ctx, b, opts.Fallback)
+	r := &repair{RepairOptions: opts, backend: b, findings: map[Kind][]Finding{}, actions: map[Action]int64{}, movedTo: map[string]bool{}}
+	s, err := newScan(ctx, b, VerifyOptions{Fallback: opts.Fallback, Progress: opts.Progress, Found: func(f Finding) error {
+		if f.Kind != Stray && f.Kind != Unverifiable {
+			r.findings[f.Kind] = append(r.findings[f.Kind], f)
+		}
+		return nil
+	}})
 	if err != nil {
 		return Outcome{}, err
 	}
-	if _, err := found.Layout.Normalize(); err != nil {
+	if _, err := s.layout.Normalize(); err != nil {
 		return Outcome{}, fmt.Errorf("%s: %w: the files are named as in a %s store; `casl convert` it first",
-			b.Location(""), flatfs.ErrWrongLayout, found.Layout.Format)
+			b.Location(""), flatfs.ErrWrongLayout, s.layout.Format)
 	}
-	r := &repair{RepairOptions: opts, backend: b, codecs: layout.NewCodecTable(b), layout: found.Layout, actions: map[Action]int64{}, arrived: map[string]bool{}, restoredCodecs: map[uint64]bool{}}
-	r.shelf = &maintenance.Shelf{Backend: b, SetAside: func(path, to string) { r.did(SetAside, Finding{Kind: Stray, Path: path}, to) }}
-	report, err := r.run(ctx, found)
-	return Outcome{report, r.actions}, err
+	r.scan, r.layout, r.codecs = s, s.layout, layout.NewCodecTable(b)
+	r.mover = &maintenance.Mover{Backend: b, DryRun: opts.DryRun, OnSetAside: func(path, to string) {
+		r.report(SetAside, Finding{Kind: Stray, Path: path}, to)
+	}}
+	err = maintenance.RunSteps(ctx,
+		r.startRecovery, r.rebuildMarkers, s.checkFiles, r.refuseIfAllCorrupt, r.finishRecovery, r.moveMisplaced,
+		r.restoreDamaged, r.finishMarkers, r.clearTemps, r.checkOpens, r.trimCodecs)
+	return Outcome{s.report, r.actions}, err
 }
 
 type repair struct {
 	RepairOptions
-	backend backend.Backend
-	layout  flatfs.Layout
-	shelf   *maintenance.Shelf
-	codecs  *layout.CodecTable
-	// markersLeft says that they could not be rebuilt, as a shard is out of reach.
+	backend  backend.Backend
+	layout   flatfs.Layout
+	mover    *maintenance.Mover
+	scan     *scan
+	findings map[Kind][]Finding
+	codecs   *layout.CodecTable
+	// markersLeft says that the markers could not be put right, as some blocks are out of reach.
 	markersLeft bool
 
 	mu      sync.Mutex // guards the rest, and the calls of Done
 	actions map[Action]int64
-	// arrived has the paths that blocks were moved to.
-	arrived map[string]bool
-	// restoredCodecs has the codecs of the blocks that were restored.
-	restoredCodecs map[uint64]bool
+	// movedTo has the paths that blocks were moved to.
+	movedTo map[string]bool
+	// secondLayoutLeft says that some blocks may still have a second marker's names.
+	secondLayoutLeft bool
 }
 
-func (r *repair) did(action Action, f Finding, to string) {
+func (r *repair) report(action Action, f Finding, to string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.actions[action]++
 	if action == Moved {
-		r.arrived[to] = true
+		r.movedTo[to] = true
 	}
-	if action == Restored {
-		r.restoredCodecs[f.CID.Type()] = true
+	if second := r.scan.second; action == Left && second.Format != "" && (r.scan.inSecondLayout(f.Path) || layout.IsShard(second, f.Path)) {
+		r.secondLayoutLeft = true
 	}
 	if r.Done != nil {
 		r.Done(Step{action, f, to})
 	}
 }
 
-func (r *repair) run(ctx context.Context, found layout.Identity) (Report, error) {
-	findings := map[Kind][]Finding{}
-	s := newScan(r.backend, found, func(f Finding) error {
-		if f.Kind != Stray && f.Kind != Unverifiable {
-			findings[f.Kind] = append(findings[f.Kind], f)
-		}
-		return nil
-	}, r.Progress)
-	if err := r.clearObstacle(ctx, found, s); err != nil {
-		return s.report, err
-	}
-	if err := r.mendMarkers(ctx, found, s); err != nil {
-		return s.report, err
-	}
-	if err := s.run(ctx); err != nil {
-		return s.report, err
-	}
-	if !r.Force && allCorrupt(s.report) && !s.anyWeakMatch.Load() {
-		return s.report, fmt.Errorf("%s: %w", r.backend.Location(""), ErrAllCorrupt)
-	}
-	if err := r.settle(ctx, findings); err != nil {
-		return s.report, err
-	}
-	if err := r.each(ctx, "move", append(findings[Misplaced], findings[Legacy]...), r.moveHome); err != nil {
-		return s.report, err
-	}
-	if err := r.finishMarkers(ctx, findings[BadMarker]); err != nil {
-		return s.report, err
-	}
-	if err := r.mend(ctx, append(append(findings[Corrupt], findings[Empty]...), findings[Unreadable]...)); err != nil {
-		return s.report, err
-	}
-	if err := r.each(ctx, "tidy", findings[Temp], r.setAside); err != nil {
-		return s.report, err
-	}
-	if !r.DryRun {
-		if err := r.backend.Sync(ctx); err != nil {
-			return s.report, err
-		}
-		if err := r.confirm(ctx); err != nil {
-			return s.report, err
+// startRecovery first frees the name of the directory that recovery reads.
+func (r *repair) startRecovery(ctx context.Context) error {
+	if obstacle := tempDirFinding(ctx, r.backend); obstacle != nil {
+		if err := errors.Join(r.scan.add(*obstacle, 0), r.setAside(ctx, *obstacle)); err != nil || r.DryRun {
+			return err
 		}
 	}
-	return s.report, r.trimCodecs(ctx)
+	return layout.StartRecovery(r.backend, r.scan.layouts...)
 }
 
-// settle goes on past a folder that cannot be read: the rest can still be mended.
-func (r *repair) settle(ctx context.Context, findings map[Kind][]Finding) (err error) {
-	if !r.DryRun {
-		err = maintenance.WaitRecovery(ctx, r.backend)
+// refuseIfAllCorrupt goes by blocks that have bytes, since no wrapper writes empty files.
+func (r *repair) refuseIfAllCorrupt(context.Context) error {
+	anyMatch := r.scan.report.Healthy > 0 || len(r.findings[Misplaced])+len(r.findings[Legacy]) > 0 || r.scan.anyWeakMatch.Load()
+	if r.Force || anyMatch || len(r.findings[Corrupt]) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", r.backend.Location(""), ErrAllCorrupt)
+}
+
+// finishRecovery also counts the usage again. It goes on past a directory that
+// cannot be read, since the rest can still be repaired.
+func (r *repair) finishRecovery(ctx context.Context) (err error) {
+	if local := r.backend.Traits().Local; local != nil && !r.DryRun {
+		err = local.WaitRecovery(ctx)
 	}
 	action := Recounted
-	if errors.Is(err, fs.ErrPermission) || err != nil && len(findings[Unreadable]) > 0 {
+	if errors.Is(err, fs.ErrPermission) || err != nil && len(r.findings[Unreadable]) > 0 {
 		action, err = Left, ctx.Err()
 	}
-	if wrong := findings[WrongUsage]; err == nil && len(wrong) > 0 {
-		r.did(action, wrong[0], "")
+	if wrong := r.findings[WrongUsage]; err == nil && len(wrong) > 0 {
+		r.report(action, wrong[0], "")
 	}
 	return err
 }
 
-// allCorrupt goes by blocks that have bytes: no wrapper writes empty files.
-func allCorrupt(report Report) bool {
-	return report.Findings[Corrupt] > 0 && report.Healthy+report.Findings[Misplaced]+report.Findings[Legacy] == 0
+func (r *repair) moveMisplaced(ctx context.Context) error {
+	return r.each(ctx, "move", slices.Concat(r.findings[Misplaced], r.findings[Legacy]), func(ctx context.Context, f Finding) error {
+		canonical, err := r.prepareName(ctx, f.CID)
+		if err == nil {
+			err = r.mover.Move(ctx, f.Path, canonical, f.CID)
+		}
+		switch {
+		case err == nil:
+			r.report(Moved, f, canonical)
+		case errors.Is(err, backend.ErrUnreachable):
+			r.report(Left, f, "")
+		case !errors.Is(err, backend.ErrAlias) && !errors.Is(err, backend.ErrNotFound):
+			return err
+		}
+		return nil
+	})
 }
 
-// each is where a long list of steps shows its progress.
+// prepareName returns a block's canonical path, and records its codec so that lookups will try it.
+// While the markers are left, the repair that rebuilds them does that.
+func (r *repair) prepareName(ctx context.Context, c cid.Cid) (string, error) {
+	path, err := r.layout.Path(c)
+	if err != nil || r.layout.Format != flatfs.CASL || r.DryRun || r.markersLeft {
+		return path, err
+	}
+	return path, r.codecs.Record(ctx, c.Type())
+}
+
+func (r *repair) clearTemps(ctx context.Context) error {
+	files := slices.DeleteFunc(r.findings[Temp], func(f Finding) bool { return f.Path == "" })
+	return r.each(ctx, "tidy", files, r.setAside)
+}
+
+func (r *repair) setAside(ctx context.Context, f Finding) error {
+	aside, err := r.mover.Quarantine(ctx, f.Path)
+	if errors.Is(err, backend.ErrNotFound) { // recovery has dealt with it
+		return nil
+	} else if err == nil {
+		r.report(SetAside, f, aside)
+	}
+	return err
+}
+
+// each runs a step for each finding, in parallel, and shows the progress.
 func (r *repair) each(ctx context.Context, phase string, findings []Finding, step func(context.Context, Finding) error) error {
 	if len(findings) == 0 {
 		return nil
 	}
-	progress := r.start(phase, len(findings))
+	advance := maintenance.StartPhase(r.Progress, phase, int64(len(findings)))
 	return parallel.Each(len(findings), max(readers, r.backend.Traits().Workers()), func(i int) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		defer progress.Add(1)
+		defer advance(1)
 		return step(ctx, findings[i])
 	})
-}
-
-func (r *repair) start(phase string, total int) Progress {
-	if r.Progress == nil {
-		return maintenance.Quiet{}
-	}
-	r.Progress.Start(phase, int64(total))
-	return r.Progress
-}
-
-func (r *repair) moveHome(ctx context.Context, f Finding) error {
-	home, err := r.layout.Path(f.CID)
-	if err == nil {
-		err = r.recordCodec(ctx, f.CID.Type())
-	}
-	if err == nil && !r.DryRun {
-		err = r.shelf.Move(ctx, f.Path, home, f.CID)
-	}
-	switch {
-	case err == nil:
-		r.did(Moved, f, home)
-	case errors.Is(err, backend.ErrUnreachable):
-		r.did(Left, f, "")
-	case !errors.Is(err, backend.ErrAlias) && !errors.Is(err, backend.ErrNotFound):
-		return err
-	}
-	return nil
-}
-
-func (r *repair) setAside(ctx context.Context, f Finding) error {
-	if f.Path == "" {
-		return nil
-	}
-	aside, err := r.quarantine(ctx, f.Path)
-	if errors.Is(err, backend.ErrNotFound) { // recovery has dealt with it
-		return nil
-	} else if err == nil {
-		r.did(SetAside, f, aside)
-	}
-	return err
-}
-
-func (r *repair) quarantine(ctx context.Context, path string) (string, error) {
-	if r.DryRun {
-		return QuarantineFolder, nil
-	}
-	return r.shelf.Quarantine(ctx, path)
 }

@@ -7,11 +7,12 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
-// crowdedFolder is the number of files past which listing and backing up one
-// folder gets slow. next-to-last/2 reaches it at about ten million blocks.
-const crowdedFolder = 10_000
+// crowdedDir is the number of files past which listing and backing up one
+// directory gets slow. next-to-last/2 reaches it at about ten million blocks.
+const crowdedDir = 10_000
 
 // Stats describes what a store holds, from names and sizes alone.
 type Stats struct {
@@ -20,7 +21,7 @@ type Stats struct {
 	Blocks, Files int64
 	// Bytes is the total size of those files.
 	Bytes int64
-	// Others is the number of files in the folders that are no blocks of the store.
+	// Others is the number of files in the directories that are no blocks of the store.
 	Others int64
 	// Sizes has the classes that are not empty, smallest first.
 	Sizes []SizeClass
@@ -46,7 +47,7 @@ type SizeClass struct {
 	Tally
 }
 
-// Balance is how the files are spread over the shard folders that hold any.
+// Balance is how the files are spread over the shard directories that hold any.
 type Balance struct {
 	Folders int64   `json:"folders"`
 	Fewest  int64   `json:"fewest"`
@@ -60,13 +61,11 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 	if stats.Layout.Format == flatfs.CASL {
 		stats.Codecs = map[uint64]Tally{}
 	}
-	if progress != nil {
-		progress.Start("stat", 0)
-	}
+	advance := maintenance.StartPhase(progress, "stat", 0)
 	var sizes [29]Tally
-	folders := map[string]int64{}
+	dirs := map[string]int64{}
 	for page, err := range b.List(ctx, backend.ListOptions{Info: true}) {
-		if err != nil && (page.Dir == "" || len(page.Dir) == stats.Layout.Shard.Len()) { // not a stray folder's
+		if err != nil && (page.Dir == "" || maintenance.MayBeShard(page.Dir, stats.Layout)) { // not a stray directory's
 			return stats, err
 		}
 		for _, entry := range page.Entries {
@@ -79,19 +78,17 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 			}
 			class := sizeClass(entry.Info.Size)
 			sizes[class] = sizes[class].plus(entry.Info.Size)
-			folders[page.Dir]++
+			dirs[page.Dir]++
 		}
-		if progress != nil {
-			progress.Add(int64(len(page.Entries)))
-		}
+		advance(int64(len(page.Entries)))
 	}
 	for class, tally := range sizes {
 		if tally.Files > 0 {
 			stats.Sizes = append(stats.Sizes, SizeClass{classLimit(class), tally})
 		}
 	}
-	stats.Shards = balanceOf(folders)
-	if b.Traits().Local != nil { // an object store has no folders to crowd
+	stats.Shards = balanceOf(dirs)
+	if b.Traits().Local != nil { // an object store has no directories to crowd
 		stats.Deeper = deeperShard(stats.Layout.Shard, stats.Files, stats.Shards.Most)
 	}
 	if stats.Blocks = stats.Files; len(stats.Codecs) > 1 {
@@ -134,9 +131,9 @@ func classLimit(class int) int64 {
 	return 256 << (2 * class)
 }
 
-func balanceOf(folders map[string]int64) (b Balance) {
+func balanceOf(dirs map[string]int64) (b Balance) {
 	var total int64
-	for _, files := range folders {
+	for _, files := range dirs {
 		if b.Folders++; b.Folders == 1 || files < b.Fewest {
 			b.Fewest = files
 		}
@@ -149,14 +146,14 @@ func balanceOf(folders map[string]int64) (b Balance) {
 
 // deeperShard is the shallowest next-to-last function that leaves room to grow.
 func deeperShard(current *flatfs.ShardIdV1, files, fullest int64) *flatfs.ShardIdV1 {
-	if fullest <= crowdedFolder {
+	if fullest <= crowdedDir {
 		return nil
 	}
 	length := 2
 	if strings.HasPrefix(current.Short(), "next-to-last/") {
 		length = max(length, current.Len()+1)
 	}
-	for files>>(5*length) > crowdedFolder/2 {
+	for files>>(5*length) > crowdedDir/2 {
 		length++
 	}
 	return flatfs.NextToLast(length)

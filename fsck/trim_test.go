@@ -21,11 +21,11 @@ import (
 func TestRepairShortensALongCodecTable(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), casl, 0)
 	f.AddCodecs(1019, true)
-	git, popular := storetest.CID(cid.GitRaw, block(1019)), storetest.CID(0x300000+500, block(1020))
+	git, popular := storetest.CID(cid.GitRaw, numbered(1019)), storetest.CID(0x300000+500, numbered(1020))
 	f.Write(".codecs/1020", "0x78\n")
-	f.Write(f.Path(git), block(1019))
-	f.Write(f.Path(popular), block(1020))
-	f.Write(f.PathOf(block(900)), block(900)) // it has both names
+	f.Write(f.Path(git), numbered(1019))
+	f.Write(f.Path(popular), numbered(1020))
+	f.Write(f.PathOf(numbered(900)), numbered(900)) // it has both names
 
 	before, want := f.Files(), map[Action]int64{Moved: 1015, Rebuilt: 1}
 	wantRepair(f, RepairOptions{DryRun: true}, want)
@@ -102,7 +102,7 @@ func TestShorteningTheCodecTableMayBeCutOff(t *testing.T) {
 	for changes, finished := int64(0), false; !finished; changes++ {
 		f := storetest.New(t, t.TempDir(), casl, 0)
 		f.AddCodecs(18, true)
-		f.Write(f.Path(storetest.CID(0x300000+17, block(18))), block(18)) // so that the last record moves
+		f.Write(f.Path(storetest.CID(0x300000+17, numbered(18))), numbered(18)) // so that the last record moves
 		f.With(flatfs.Options{Exclusive: true}, func(b backend.Backend) {
 			cut := failsLater{b, new(atomic.Int64)}
 			cut.left.Store(changes)
@@ -113,7 +113,7 @@ func TestShorteningTheCodecTableMayBeCutOff(t *testing.T) {
 		})
 		var blocks []string
 		for i := range 19 {
-			blocks = append(blocks, block(i))
+			blocks = append(blocks, numbered(i))
 		}
 		must(t, usable(f, blocks))
 		_, err := tryRepair(f, RepairOptions{})

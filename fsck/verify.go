@@ -2,18 +2,13 @@ package fsck
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	blockcheck "github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/layout"
-	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // readers keeps a drive's queue full even on a machine with few cores.
@@ -24,27 +19,9 @@ type VerifyOptions struct {
 	// Fallback is the layout to assume where there is no marker and the names
 	// leave it open, such as the one in a Kubo repo's datastore_spec.
 	Fallback flatfs.Layout
-	// Found hears of each finding, one at a time. An error ends the job.
+	// Found is called for each finding, one at a time. An error ends the job.
 	Found    func(Finding) error
 	Progress Progress
-}
-
-// Report sums up a verification.
-type Report struct {
-	Layout flatfs.Layout
-	// Healthy is the number of files that are in place and match their hash, and Bytes their size.
-	Healthy, Bytes int64
-	Findings       map[Kind]int64
-}
-
-// Sound says that every finding is [Kind.Harmless].
-func (r Report) Sound() bool {
-	for kind := range r.Findings {
-		if !kind.Harmless() {
-			return false
-		}
-	}
-	return true
 }
 
 // Verify hashes every file of a store, in parallel and in bounded memory, and
@@ -54,106 +31,108 @@ func (r Report) Sound() bool {
 // b comes from [flatfs.OpenFolder] or the like, and is in no Store. Opened
 // read-only, it is not changed in any way.
 func Verify(ctx context.Context, b backend.Backend, opts VerifyOptions) (Report, error) {
-	found, err := identify(ctx, b, opts.Fallback)
+	s, err := newScan(ctx, b, opts)
 	if err != nil {
 		return Report{}, err
 	}
-	s := newScan(b, found, opts.Found, opts.Progress)
-	if obstacle := tempObstacle(ctx, b); obstacle != nil {
+	if obstacle := tempDirFinding(ctx, b); obstacle != nil {
 		err = s.add(*obstacle, 0) // recovery has no directory to read
 	} else {
-		err = startRecovery(b, found)
-	}
-	if err != nil {
-		return s.report, err
-	}
-	faults, err := markerFindings(ctx, b, found)
-	for _, f := range faults {
-		if err == nil {
-			err = s.add(f, 0)
-		}
+		err = layout.StartRecovery(b, s.layouts...) // or unfinished writes would look like damage
 	}
 	if err == nil {
-		err = s.run(ctx)
+		_, err = s.checkMarkers(ctx)
+	}
+	if err == nil {
+		err = s.checkFiles(ctx)
 	}
 	return s.report, err
 }
 
-func identify(ctx context.Context, b backend.Backend, fallback flatfs.Layout) (layout.Identity, error) {
-	found, err := layout.Identify(ctx, b, fallback)
-	if err == nil && found.Layout.Format == "" {
-		err = fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
-	}
-	return found, err
-}
-
-// startRecovery keeps unfinished writes from being taken for damage.
-func startRecovery(b backend.Backend, found layout.Identity) error {
-	if found.Other.Format == "" {
-		return layout.StartRecovery(b, found.Layout)
-	}
-	return layout.StartRecovery(b, found.Layout, found.Other)
-}
-
-// scan is one pass over a store's files.
+// scan is one pass over a store.
 type scan struct {
+	VerifyOptions
 	backend backend.Backend
 	layout  flatfs.Layout
-	// other is the layout of a second marker, or zero.
-	other flatfs.Layout
-	// store is nil if it does not open.
-	store    *flatfs.Store
-	progress Progress
-
-	mu     sync.Mutex // guards the rest
-	found  func(Finding) error
-	report Report
-	// doubtful is the size of the files that the saved usage may or may not include.
-	doubtful int64
-	// unrecorded has the codecs that have been reported as such.
+	// second is the layout that a second marker declares, or zero.
+	second flatfs.Layout
+	// layouts has layout, and second unless that is zero.
+	layouts []flatfs.Layout
+	// store and codecs are nil if the store does not open.
+	store  *flatfs.Store
+	codecs *layout.CodecTable
+	// unrecorded has the codecs that have been reported as missing from the table.
 	unrecorded sync.Map
-	codecs     *layout.CodecTable
 	// anyWeakMatch says that some block matches a digest that is too short to prove it.
 	anyWeakMatch atomic.Bool
+
+	mu     sync.Mutex // guards the rest, and the calls of Found
+	report Report
+	// otherBytes is the size of the findings' files, which the saved usage may or may not include.
+	otherBytes int64
 }
 
-func newScan(b backend.Backend, id layout.Identity, found func(Finding) error, progress Progress) *scan {
-	return &scan{
-		codecs:  layout.NewCodecTable(b),
-		backend: b, layout: id.Layout, other: id.Other, found: found, progress: progress,
-		report: Report{Layout: id.Layout, Findings: map[Kind]int64{}},
+func newScan(ctx context.Context, b backend.Backend, opts VerifyOptions) (*scan, error) {
+	id, err := layout.Identify(ctx, b, opts.Fallback)
+	if err != nil {
+		return nil, err
+	} else if id.Layout.Format == "" {
+		return nil, fmt.Errorf("%s has no usable marker, and no file there is named like a block", b.Location(""))
 	}
+	s := &scan{VerifyOptions: opts, backend: b, layout: id.Layout, second: id.Other, layouts: []flatfs.Layout{id.Layout}}
+	if id.Other.Format != "" {
+		s.layouts = append(s.layouts, id.Other)
+	}
+	s.report = Report{Layout: id.Layout, Findings: map[Kind]int64{}}
+	return s, nil
 }
 
-func (s *scan) run(ctx context.Context) error {
+// add counts a file. A finding with no Kind is a healthy block.
+func (s *scan) add(f Finding, size int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f.Kind == "" {
+		s.report.Healthy++
+		s.report.Bytes += size
+		return nil
+	}
+	s.report.Findings[f.Kind]++
+	s.otherBytes += size
+	if s.Found == nil {
+		return nil
+	}
+	return s.Found(f)
+}
+
+// checkFiles checks the blocks and, on a local disk, the saved usage and the temporary files.
+func (s *scan) checkFiles(ctx context.Context) error {
 	if store, err := open(ctx, s.backend); err == nil {
 		defer func() { _ = store.Close() }()
-		s.store = store
+		s.store, s.codecs = store, layout.NewCodecTable(s.backend)
 	}
-	auditor := s.backend.Traits().Local
-	if auditor == nil {
-		return s.files(ctx)
+	local := s.backend.Traits().Local
+	if local == nil {
+		return s.checkBlocks(ctx)
 	}
-	var total int64
-	saved, wrong, err := auditor.AuditUsage(ctx, func() (least, most int64, err error) {
-		err = s.files(ctx)
-		total = s.report.Bytes + s.doubtful + s.ownBytes(ctx)
+	saved, wrong, err := local.AuditUsage(ctx, func() (least, most int64, err error) {
+		err = s.checkBlocks(ctx)
 		if f := s.report.Findings; f[Corrupt]+f[Empty]+f[Unreadable] > 0 { // their true sizes are unknown
 			return s.report.Bytes, 1 << 60, err
 		}
-		return s.report.Bytes, total, err
+		return s.report.Bytes, s.totalBytes(ctx), err
 	})
 	if err == nil && wrong {
-		err = s.add(Finding{Kind: WrongUsage, Path: backend.UsageFile, Detail: fmt.Sprintf("says %d bytes, and the files hold %d", saved, total)}, 0)
+		detail := fmt.Sprintf("says %d bytes, and the files hold %d", saved, s.totalBytes(ctx))
+		err = s.add(Finding{Kind: WrongUsage, Path: backend.UsageFile, Detail: detail}, 0)
 	}
 	if err != nil {
 		return err
 	}
-	leftovers, err := auditor.AbandonedTemps(ctx)
+	temps, err := local.AbandonedTemps(ctx)
 	if err != nil {
 		return s.add(Finding{Kind: Temp, Detail: err.Error()}, 0)
 	}
-	for _, path := range leftovers {
+	for _, path := range temps {
 		if err := s.add(Finding{Kind: Temp, Path: path}, 0); err != nil {
 			return err
 		}
@@ -161,119 +140,12 @@ func (s *scan) run(ctx context.Context) error {
 	return nil
 }
 
-func (s *scan) ownBytes(ctx context.Context) (total int64) {
-	_, marker, _ := s.layout.Marker()
+func (s *scan) totalBytes(ctx context.Context) int64 {
 	readme, _ := s.backend.Stat(ctx, flatfs.ReadmeFile)
-	return int64(len(marker)) + readme.Size
-}
-
-func (s *scan) files(ctx context.Context) error {
-	return maintenance.Walker{
-		Backend: s.backend, Workers: readers, Progress: s.progress, Phase: "verify",
-		Unlisted: func(folder string, err error) error {
-			kind := Unreadable
-			if s.layout.Shard == nil || len(folder) != s.layout.Shard.Len() {
-				kind = Stray
-			}
-			return s.add(Finding{Kind: kind, Path: folder, Detail: err.Error()}, 0)
-		},
-	}.Each(ctx, s.examine)
-}
-
-func (s *scan) examine(ctx context.Context, path string, kind backend.EntryType) error {
-	if kind != backend.TypeFile {
-		return s.add(Finding{Kind: Stray, Path: path, Detail: "not a file"}, 0)
+	total := s.report.Bytes + s.otherBytes + readme.Size
+	for _, l := range s.layouts {
+		_, marker, _ := l.Marker()
+		total += int64(len(marker))
 	}
-	name := layout.Recognize(s.layout, path)
-	if s.inOtherLayout(path) {
-		name = layout.Recognize(s.other, path)
-		name.Placement = layout.Misplaced
-	} else if name.Placement == layout.Stray || maintenance.Outside(s.backend, s.layout, path) {
-		info, _ := s.backend.Stat(ctx, path)
-		if layout.Hidden(path) {
-			info.Size = 0
-		}
-		return s.add(unnamed(path, name), info.Size)
-	}
-	size, err := blockcheck.MatchFile(ctx, s.backend, path, name.CID)
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case errors.Is(err, backend.ErrNotFound): // deleted since it was listed
-		return nil
-	case err == nil && !blockcheck.Verifiable(name.CID) && (name.Placement == layout.Canonical || s.layout.Format == flatfs.Flat):
-		s.anyWeakMatch.Store(true)
-		f := Finding{Kind: Unverifiable, Path: path, CID: name.CID, Detail: "it matches its digest, which is too short to prove anything"}
-		return errors.Join(s.add(f, size), s.lookUp(ctx, path, name.CID))
-	case errors.Is(err, flatfs.ErrUnverifiable) && name.Placement == layout.Canonical:
-		return errors.Join(s.add(s.judge(path, name, size, err), size), s.lookUp(ctx, path, name.CID))
-	case err == nil && (name.Placement == layout.Canonical || s.layout.Format == flatfs.Flat):
-		s.mu.Lock()
-		s.report.Healthy++
-		s.report.Bytes += size
-		s.mu.Unlock()
-		return s.lookUp(ctx, path, name.CID)
-	}
-	finding := s.judge(path, name, size, err)
-	if finding.Kind == Corrupt && isPlaceholder(ctx, s.backend, path, size) {
-		finding.Detail = placeholderDetail
-	}
-	return s.add(finding, size)
-}
-
-// inOtherLayout says whether a second marker's layout keeps a block at the path.
-func (s *scan) inOtherLayout(path string) bool {
-	return s.other.Format != "" && layout.Recognize(s.other, path).Placement == layout.Canonical
-}
-
-// unnamed is the finding for a file whose name holds no CID.
-func unnamed(filePath string, name layout.Name) Finding {
-	switch file := path.Base(filePath); {
-	case name.OtherKey:
-		return Finding{Kind: Unverifiable, Path: filePath, Detail: "its key is not a multihash"}
-	case strings.HasPrefix(file, "put-"), strings.HasPrefix(file, ".caslfs-"): // early go-ds-flatfs's, and ours on another mount
-		return Finding{Kind: Temp, Path: filePath}
-	}
-	return Finding{Kind: Stray, Path: filePath}
-}
-
-// judge is the finding for a file that is out of place, or failed its check.
-func (s *scan) judge(path string, name layout.Name, size int64, checkErr error) Finding {
-	f := Finding{Path: path, CID: name.CID}
-	mismatch, unverifiable := errors.Is(checkErr, flatfs.ErrMismatch), errors.Is(checkErr, flatfs.ErrUnverifiable)
-	home, nameErr := s.layout.Path(name.CID)
-	switch {
-	case unverifiable && nameErr == nil && s.inOtherLayout(path):
-		f.Kind, f.Detail = Misplaced, "belongs at "+home
-	case checkErr != nil && !mismatch && !unverifiable:
-		f.Kind, f.Detail = Unreadable, checkErr.Error()
-	case unverifiable && name.Placement == layout.Canonical:
-		f.Kind, f.Detail = Unverifiable, checkErr.Error()
-	case mismatch && (name.Placement == layout.Canonical || name.Placement == layout.Legacy && name.OtherKey || s.inOtherLayout(path)):
-		if f.Kind = Corrupt; size == 0 {
-			f.Kind = Empty
-		}
-	case checkErr != nil && name.OtherKey:
-		return unnamed(path, name)
-	case checkErr != nil:
-		f.Kind, f.Detail = Stray, "named like a block, but its bytes do not show it to be one"
-	case nameErr != nil:
-		f.Kind, f.Detail = Stray, "a block that is not named as this layout names them"
-	case name.Placement == layout.Legacy:
-		f.Kind, f.Detail = Legacy, "belongs at "+home
-	default:
-		f.Kind, f.Detail = Misplaced, "belongs at "+home
-	}
-	return f
-}
-
-func (s *scan) add(f Finding, size int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.report.Findings[f.Kind]++
-	s.doubtful += size
-	if s.found == nil {
-		return nil
-	}
-	return s.found(f)
+	return total
 }

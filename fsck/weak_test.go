@@ -17,7 +17,7 @@ import (
 func TestAShortDigestIsNotVerifiedButIsStillRepaired(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), casl, 0)
 	short, first, _ := storetest.Collision()
-	md5, err := cid.V1Builder{Codec: cid.Raw, MhType: multihash.MD5}.Sum([]byte(block(0)))
+	md5, err := cid.V1Builder{Codec: cid.Raw, MhType: multihash.MD5}.Sum([]byte(numbered(0)))
 	must(t, err)
 	f.Write(f.Path(short), first)
 	f.Write(f.Path(md5), "damaged")
@@ -25,7 +25,7 @@ func TestAShortDigestIsNotVerifiedButIsStillRepaired(t *testing.T) {
 		t.Fatalf("got %+v and %v", report, found)
 	}
 	from := []Source{func(_ context.Context, _ []cid.Cid, offer func(cid.Cid, int64, io.Reader) error) error {
-		return offer(md5, int64(len(block(0))), strings.NewReader(block(0)))
+		return offer(md5, int64(len(numbered(0))), strings.NewReader(numbered(0)))
 	}}
 	wantRepair(f, RepairOptions{From: from, DryRun: true}, map[Action]int64{Restored: 1})
 	wantRepair(f, RepairOptions{From: from}, map[Action]int64{Restored: 1})

@@ -16,7 +16,7 @@ import (
 // takes a missing block in MFS for one that was never fetched, and an empty file
 // for a node with no links. It stops only at a block that does not decode, and no
 // codec that has links accepts this first byte.
-const Placeholder = "\xff\nThis block was damaged, and `casl repair` moved it to " + maintenance.QuarantineFolder +
+const Placeholder = "\xff\nThis block was damaged, and `casl repair` moved it to " + maintenance.QuarantineDir +
 	".\nThis placeholder keeps `ipfs repo gc` from deleting the blocks below it.\n"
 
 const (

@@ -28,7 +28,7 @@ import (
 
 // File has a line for each lost block: its CID, then its [Block.LeafSize] unless
 // that is 0, then the word "dropped" if [Block.Dropped].
-const File = maintenance.QuarantineFolder + "/LOST"
+const File = maintenance.QuarantineDir + "/LOST"
 
 const (
 	droppedWord = "dropped"

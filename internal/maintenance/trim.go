@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ipfs/go-cid"
 
@@ -20,48 +20,49 @@ import (
 // data does, would lose more by giving up its names than it gains in speed.
 const maxKeptCodecs = 16
 
-// CodecTrimmer shortens a CASL store's codec table, each entry of which slows every
-// miss. It needs exclusive access, and may be cut off at any point and run again.
-type CodecTrimmer struct {
-	Shelf  *Shelf
-	Layout flatfs.Layout
-	DryRun bool
-	// Renamed hears of each file that gets the raw name, one at a time.
-	Renamed func(c cid.Cid, from, to string)
-}
-
-// Trim takes the unused codecs out of a table that is too long. If that is not
-// enough, it keeps the familiar codecs and the most used rare ones, and gives the
-// other blocks the raw name. It returns how many codecs it took out.
-func (t CodecTrimmer) Trim(ctx context.Context) (int, error) {
-	if t.Layout.Format != flatfs.CASL {
+// TrimCodecs shortens a CASL store's codec table, each entry of which slows every
+// miss, and returns how many codecs it took out. The unused ones go first. If that
+// is not enough, it keeps the familiar codecs and the most used rare ones, and gives
+// the other blocks the raw name, calling renamed from several goroutines.
+//
+// It needs exclusive access, and may be cut off at any point and run again.
+func TrimCodecs(ctx context.Context, m *Mover, l flatfs.Layout, renamed func(c cid.Cid, from, to string)) (int, error) {
+	if l.Format != flatfs.CASL {
 		return 0, nil
 	}
-	table, err := layout.LoadCodecs(ctx, t.Shelf.Backend, nil)
+	table, err := layout.LoadCodecs(ctx, m.Backend, nil)
 	if err != nil || table.Files() <= maxKeptCodecs {
 		return 0, err
 	}
-	uses, err := t.walk(ctx, nil)
+	uses, err := CountCodecs(ctx, m.Backend, l)
 	if err != nil {
 		return 0, err
 	}
 	dropped := codecsToDrop(table.Known()[len(layout.CommonCodecs):], uses)
-	// The last pass finds nothing, as some file systems leave names out of a changing directory.
-	for pass := 1; anyUsed(dropped, uses); pass++ {
-		if pass > 10 {
-			return 0, fmt.Errorf("%s: files keep appearing; stop what writes to the store, and run this again", t.Shelf.Backend.Location(""))
-		}
-		if uses, err = t.walk(ctx, dropped); err != nil {
-			return 0, err
-		}
-		if t.DryRun {
-			break
-		}
+	err = RepeatUntilUnchanged(m.Backend, func() (bool, error) {
+		var changed atomic.Bool
+		err := walkBlocks(ctx, m.Backend, l, func(ctx context.Context, path string, c cid.Cid) error {
+			if !dropped[c.Type()] {
+				return nil
+			}
+			raw, err := l.Path(cid.NewCidV1(cid.Raw, c.Hash()))
+			if err == nil {
+				err = m.Move(ctx, path, raw, c)
+			}
+			if errors.Is(err, backend.ErrNotFound) { // it was listed twice, or is no file
+				return nil
+			} else if err == nil {
+				changed.Store(!m.DryRun)
+				renamed(c, path, raw)
+			}
+			return err
+		})
+		return changed.Load(), err
+	})
+	if err != nil || m.DryRun {
+		return len(dropped), err
 	}
-	if t.DryRun {
-		return len(dropped), nil
-	}
-	if err := t.Shelf.Backend.Sync(ctx); err != nil { // no name may outlive its codec's record
+	if err := m.Backend.Sync(ctx); err != nil { // no name may outlive its codec's record
 		return 0, err
 	}
 	return len(dropped), table.Drop(ctx, dropped)
@@ -87,47 +88,29 @@ func codecsToDrop(recorded []uint64, uses map[uint64]int64) map[uint64]bool {
 	return dropped
 }
 
-func anyUsed(codecs map[uint64]bool, uses map[uint64]int64) bool {
-	for codec := range codecs {
-		if uses[codec] > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// walk counts the names with each codec, and changes those with a dropped one to raw.
-func (t CodecTrimmer) walk(ctx context.Context, dropped map[uint64]bool) (map[uint64]int64, error) {
+// CountCodecs says how many of a CASL store's names have each codec.
+func CountCodecs(ctx context.Context, b backend.Backend, l flatfs.Layout) (map[uint64]int64, error) {
 	var mu sync.Mutex
 	uses := map[uint64]int64{}
-	walker := Walker{Backend: t.Shelf.Backend, Unlisted: func(dir string, err error) error {
-		if layout.IsShard(t.Layout, dir) {
+	return uses, walkBlocks(ctx, b, l, func(_ context.Context, _ string, c cid.Cid) error {
+		mu.Lock()
+		defer mu.Unlock()
+		uses[c.Type()]++
+		return nil
+	})
+}
+
+// walkBlocks visits the entries that have a block's path. It fails unless it can read every shard.
+func walkBlocks(ctx context.Context, b backend.Backend, l flatfs.Layout, visit func(ctx context.Context, path string, c cid.Cid) error) error {
+	return Walker{Backend: b, OnDirError: func(dir string, err error) error {
+		if layout.IsShard(l, dir) {
 			return err
 		}
 		return nil
-	}}
-	err := walker.Each(ctx, func(ctx context.Context, path string, kind backend.EntryType) error {
-		c, err := t.Layout.CID(path)
-		if err != nil || kind != backend.TypeFile {
-			return nil // a stray
-		}
-		var raw string
-		if dropped[c.Type()] {
-			if raw, err = t.Layout.Path(cid.NewCidV1(cid.Raw, c.Hash())); err == nil && !t.DryRun {
-				err = t.Shelf.Move(ctx, path, raw, c)
-			}
-			if errors.Is(err, backend.ErrNotFound) { // it was listed twice
-				return nil
-			} else if err != nil {
-				return err
-			}
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		if uses[c.Type()]++; raw != "" {
-			t.Renamed(c, path, raw)
+	}}.Walk(ctx, func(ctx context.Context, path string, _ backend.Entry) error {
+		if c, err := l.CID(path); err == nil {
+			return visit(ctx, path, c)
 		}
 		return nil
 	})
-	return uses, err
 }

@@ -25,8 +25,8 @@ var oddCASL = flatfs.Layout{Format: flatfs.CASL, Shard: flatfs.Suffix(3), Extens
 func codecStore(t *testing.T, layout flatfs.Layout) (f storetest.Folder, blocks []string) {
 	f = storetest.New(t, t.TempDir(), layout, 0)
 	for i, codec := range []uint64{0x5501, 0x5502, 0x5503, cid.Raw, cid.DagProtobuf, cid.DagJSON} {
-		f.Write(f.Path(storetest.CID(codec, block(i))), block(i))
-		if blocks = append(blocks, block(i)); i < 3 && layout.Format == flatfs.CASL {
+		f.Write(f.Path(storetest.CID(codec, numbered(i))), numbered(i))
+		if blocks = append(blocks, numbered(i)); i < 3 && layout.Format == flatfs.CASL {
 			f.Write(fmt.Sprint(".codecs/", i+1), fmt.Sprintf("%#x\n", codec))
 		}
 	}
@@ -105,7 +105,7 @@ func TestArchivesInTheRootOfAnUnmarkedTreeStayWhereTheyAre(t *testing.T) {
 		f, blocks := codecStore(t, casl)
 		f.Remove(flatfs.CASLFile)
 		for i := range archives {
-			f.Write(storetest.CID(cid.DagProtobuf, block(i)).String()+".car", "an archive")
+			f.Write(storetest.CID(cid.DagProtobuf, numbered(i)).String()+".car", "an archive")
 		}
 		wantVerifiedThenMended(f, blocks)
 		if report, _ := verify(f); report.Findings[Stray] != int64(archives) {
@@ -116,7 +116,7 @@ func TestArchivesInTheRootOfAnUnmarkedTreeStayWhereTheyAre(t *testing.T) {
 
 func TestAnotherProgramsLayoutDoesNotVerify(t *testing.T) {
 	f := storetest.Folder{T: t, Dir: t.TempDir()}
-	f.Write(storetest.CID(cid.Raw, block(0)).String(), block(0))
+	f.Write(storetest.CID(cid.Raw, numbered(0)).String(), numbered(0))
 	if report, found := verify(f); report.Sound() || report.Healthy != 1 {
 		t.Errorf("got %+v and %v", report, found)
 	}
@@ -133,8 +133,8 @@ func TestTwoMarkersAreFoundAndMended(t *testing.T) {
 				other := storetest.New(t, f.Dir, second, 0)
 				var blocks []string
 				for i := range c.inFlatFS + c.inCASL {
-					if blocks = append(blocks, block(i)); i >= c.inFlatFS {
-						f.Write(other.Path(storetest.CID(0x5501, block(i))), block(i))
+					if blocks = append(blocks, numbered(i)); i >= c.inFlatFS {
+						f.Write(other.Path(storetest.CID(0x5501, numbered(i))), numbered(i))
 					}
 				}
 				wantVerifiedThenMended(f, blocks)
@@ -163,10 +163,10 @@ func TestOfTwoMarkersKubosWins(t *testing.T) {
 
 func TestARestoredBlockIsFoundByItsMultihash(t *testing.T) {
 	f, blocks := codecStore(t, casl)
-	f.Write(f.Path(storetest.CID(0x5501, block(0))), "flipped")
+	f.Write(f.Path(storetest.CID(0x5501, numbered(0))), "flipped")
 	wantRepair(f, RepairOptions{}, map[Action]int64{Quarantined: 1})
 	must(t, os.RemoveAll(f.Abs(".codecs")))
-	_, err := tryRepair(f, RepairOptions{From: copies(map[string]string{block(0): block(0)})})
+	_, err := tryRepair(f, RepairOptions{From: copies(map[string]string{numbered(0): numbered(0)})})
 	must(t, err)
 	must(t, usable(f, blocks))
 }
