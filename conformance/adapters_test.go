@@ -30,10 +30,10 @@ func needNode(t *testing.T) {
 	}
 }
 
-func runNode(t *testing.T, folder string, args ...string) *conformance.Report {
+func runNode(t *testing.T, dir string, args ...string) *conformance.Report {
 	t.Helper()
 	needNode(t)
-	return run(t, conformance.Options{}, append([]string{"node", filepath.Join("adapters", folder, "adapter.mjs")}, args...)...)
+	return run(t, conformance.Options{}, append([]string{"node", filepath.Join("adapters", dir, "adapter.mjs")}, args...)...)
 }
 
 func table(report *conformance.Report) string {

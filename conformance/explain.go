@@ -15,25 +15,25 @@ func explain(want, got string) (differences []string) {
 		differences = append(differences, "separates with a backslash")
 		got = strings.ReplaceAll(got, `\`, "/")
 	}
-	wantFolder, wantName, wantExtension := splitPath(want)
-	folder, name, extension := splitPath(got)
+	wantDir, wantName, wantExtension := splitPath(want)
+	dir, name, extension := splitPath(got)
 	if extension != wantExtension {
 		differences = append(differences, "has another extension")
 	}
 
 	switch {
-	case folder == wantFolder:
-	case folder == "":
+	case dir == wantDir:
+	case dir == "":
 		differences = append(differences, "has no shard folder")
-	case name != wantName && (!beforeLast(wantFolder, wantName) || len(folder) == len(wantFolder) && beforeLast(folder, name)):
+	case name != wantName && (!beforeLast(wantDir, wantName) || len(dir) == len(wantDir) && beforeLast(dir, name)):
 		// The wrong name is reason enough.
-	case strings.EqualFold(folder, wantFolder):
+	case strings.EqualFold(dir, wantDir):
 		if name == wantName {
 			differences = append(differences, "has shards in the wrong letter case")
 		}
-	case strings.HasSuffix(name, folder) && beforeLast(wantFolder, wantName):
+	case strings.HasSuffix(name, dir) && beforeLast(wantDir, wantName):
 		differences = append(differences, "shards on the last characters, not on those before the last")
-	case strings.HasPrefix(name, folder):
+	case strings.HasPrefix(name, dir):
 		differences = append(differences, "shards on the first characters")
 	default:
 		differences = append(differences, "shards in some other way")
@@ -56,12 +56,12 @@ func explain(want, got string) (differences []string) {
 	return differences
 }
 
-func splitPath(text string) (folder, name, extension string) {
-	folder, file := path.Split(text)
+func splitPath(text string) (dir, name, extension string) {
+	dir, file := path.Split(text)
 	name, _, _ = strings.Cut(file, ".")
-	return strings.TrimSuffix(folder, "/"), name, file[len(name):]
+	return strings.TrimSuffix(dir, "/"), name, file[len(name):]
 }
 
-func beforeLast(folder, name string) bool {
-	return name != "" && strings.HasSuffix(name[:len(name)-1], folder)
+func beforeLast(dir, name string) bool {
+	return name != "" && strings.HasSuffix(name[:len(name)-1], dir)
 }

@@ -21,7 +21,7 @@ func FuzzAnswer(f *testing.F) {
 		answer, err := parseResponse(line, 1)
 		v := failure("%v", err)
 		if err == nil {
-			v = checks[int(which)%len(checks)].judge(answer, empty)
+			v = checks[int(which)%len(checks)].evaluate(answer, empty)
 		}
 		text := plain(v.detail) + strings.Join(v.differences, "")
 		if (v.status == Pass) != (text == "") || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {

@@ -27,10 +27,10 @@ func (v verdict) because(differences ...string) verdict {
 	return v
 }
 
-// grader grades an answer that is no error. dir is the request's folder.
+// grader grades an answer that is no error. dir is the request's directory.
 type grader func(answer Response, dir string) verdict
 
-func (c check) judge(answer Response, dir string) verdict {
+func (c check) evaluate(answer Response, dir string) verdict {
 	switch {
 	case answer.Error == Unsupported:
 		return verdict{status: Skip, detail: refusalText(answer)}

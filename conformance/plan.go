@@ -11,9 +11,9 @@ type check struct {
 	vectors.Case
 	profile vectors.Profile
 	request Request
-	// files, unless nil, are put in a new folder for the request.
+	// files, unless nil, are put in a new directory for the request.
 	files map[string][]byte
-	// refusal is the error that is allowed, and grade is nil if no result is.
+	// refusal is the error, if any, that passes. grade is nil if only that error does.
 	refusal vectors.ErrorClass
 	grade   grader
 }

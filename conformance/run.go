@@ -148,5 +148,5 @@ func (r *runner) try(ctx context.Context, c check, dir string) (verdict, error) 
 		r.faults++
 		return failure("%v", err), nil
 	}
-	return c.judge(response, dir), nil
+	return c.evaluate(response, dir), nil
 }

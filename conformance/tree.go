@@ -27,8 +27,8 @@ func writeTree(dir string, files map[string][]byte) error {
 		return err
 	}
 	for path, content := range files {
-		folder, file := filepath.Split(path)
-		err := os.MkdirAll(filepath.Join(dir, folder), 0o777)
+		parent, file := filepath.Split(path)
+		err := os.MkdirAll(filepath.Join(dir, parent), 0o777)
 		if err == nil && file != "" {
 			err = os.WriteFile(filepath.Join(dir, path), content, 0o666)
 		}

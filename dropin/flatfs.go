@@ -76,14 +76,14 @@ func (d *Datastore) Accuracy() string {
 	return "initial-approximate"
 }
 
-// DirIsEmpty says whether a folder has no entries.
+// DirIsEmpty says whether a directory has no entries.
 func DirIsEmpty(path string) (bool, error) {
-	folder, err := os.Open(path)
+	dir, err := os.Open(path)
 	if err != nil {
 		return false, err
 	}
-	defer func() { _ = folder.Close() }()
-	if _, err = folder.ReadDir(1); !errors.Is(err, io.EOF) {
+	defer func() { _ = dir.Close() }()
+	if _, err = dir.ReadDir(1); !errors.Is(err, io.EOF) {
 		return false, err
 	}
 	return true, nil

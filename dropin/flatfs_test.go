@@ -82,7 +82,7 @@ func TestRetrySettings(t *testing.T) {
 	}
 }
 
-func TestDescribingAFolder(t *testing.T) {
+func TestDescribingADir(t *testing.T) {
 	dir := t.TempDir()
 	if empty, err := DirIsEmpty(dir); !empty {
 		t.Errorf("a new folder is not empty: %v", err)

@@ -28,9 +28,9 @@ var (
 )
 
 type (
-	// ShardFunc maps a key, without its slash, to its folder.
+	// ShardFunc maps a key, without its slash, to its directory.
 	ShardFunc = casl.ShardFunc
-	// ShardIdV1 is a rule that picks a key's folder.
+	// ShardIdV1 is a rule that picks a key's directory.
 	ShardIdV1 = casl.ShardIdV1
 )
 
@@ -68,10 +68,10 @@ func WriteShardFunc(dir string, shard *ShardIdV1) error {
 	if _, err := os.Stat(filepath.Join(dir, casl.CASLFile)); err == nil { // it would never open again
 		return fmt.Errorf("%s: %w: it is a CASL store", dir, casl.ErrWrongLayout)
 	}
-	return inFolder(dir, func(ctx context.Context, folder backend.Backend) error {
-		err := backend.Create(ctx, folder, name, content)
+	return withBackend(dir, func(ctx context.Context, b backend.Backend) error {
+		err := backend.Create(ctx, b, name, content)
 		if errors.Is(err, backend.ErrExists) {
-			return &fs.PathError{Op: "create", Path: folder.Location(name), Err: fs.ErrExist}
+			return &fs.PathError{Op: "create", Path: filepath.Join(dir, name), Err: fs.ErrExist}
 		}
 		return err
 	})
@@ -82,15 +82,15 @@ func WriteReadme(dir string, shard *ShardIdV1) error {
 	if shard.String() != IPFS_DEF_SHARD.String() {
 		return nil
 	}
-	return inFolder(dir, func(ctx context.Context, folder backend.Backend) error {
-		if err := folder.Remove(ctx, []string{README_FN}, backend.NoSync); err != nil {
+	return withBackend(dir, func(ctx context.Context, b backend.Backend) error {
+		if err := b.Remove(ctx, []string{README_FN}, backend.NoSync); err != nil {
 			return err
 		}
-		return backend.Create(ctx, folder, README_FN, []byte(README_IPFS_DEF_SHARD))
+		return backend.Create(ctx, b, README_FN, []byte(README_IPFS_DEF_SHARD))
 	})
 }
 
-// UpgradeV0toV1 marks a store from before SHARDING files, whose folders are
+// UpgradeV0toV1 marks a store from before SHARDING files, whose directories are
 // named after the first prefixLen characters of its keys.
 func UpgradeV0toV1(path string, prefixLen int) error { return WriteShardFunc(path, Prefix(prefixLen)) }
 
@@ -103,22 +103,22 @@ func DowngradeV1toV0(path string) error {
 	if !strings.HasPrefix(shard.Short(), "prefix/") {
 		return fmt.Errorf("%s is sharded by %s, and version 0 knows only prefix", path, shard.Short())
 	}
-	return inFolder(path, func(ctx context.Context, folder backend.Backend) error {
-		return folder.Remove(ctx, []string{SHARDING_FN, README_FN}, backend.Sync)
+	return withBackend(path, func(ctx context.Context, b backend.Backend) error {
+		return b.Remove(ctx, []string{SHARDING_FN, README_FN}, backend.Sync)
 	})
 }
 
-func inFolder(dir string, use func(context.Context, backend.Backend) error) error {
+func withBackend(dir string, use func(context.Context, backend.Backend) error) error {
 	if _, err := os.Stat(dir); err != nil { // callers test this one with os.IsNotExist
 		return err
 	}
-	folder, err := casl.OpenFolder(dir, casl.Options{DescriptorWait: descriptorWait()})
+	b, err := casl.OpenFolder(dir, casl.Options{DescriptorWait: descriptorWait()})
 	if err != nil {
 		return err
 	}
-	if err := use(context.Background(), folder); err != nil {
-		_ = folder.Close()
+	if err := use(context.Background(), b); err != nil {
+		_ = b.Close()
 		return err
 	}
-	return folder.Close()
+	return b.Close()
 }

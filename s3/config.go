@@ -46,7 +46,7 @@ type Config struct {
 	// Timeout ends an attempt when no byte has moved for this long; 0 means 30 s.
 	Timeout time.Duration
 	// SpoolFolder holds streams until their hash is known. By default it is
-	// $TMPDIR, or else /var/tmp, or else the system's folder for temporary files.
+	// $TMPDIR, or else /var/tmp, or else the system's directory for temporary files.
 	SpoolFolder string
 }
 

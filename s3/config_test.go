@@ -74,17 +74,17 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // machine is how a user has set things up. In each text, @ stands for the mock's
-// address and % for a folder that holds the files "jwt" and "bad-jwt".
+// address and % for a directory that holds the files "jwt" and "bad-jwt".
 type machine struct{ env, config, credentials string }
 
 func (m machine) setUp(t *testing.T) *cloud {
 	c := &cloud{lifetime: time.Hour}
 	c.Server = httptest.NewServer(c)
 	t.Cleanup(c.Close)
-	folder := t.TempDir()
-	fill := strings.NewReplacer("@", c.URL, "%", folder).Replace
+	dir := t.TempDir()
+	fill := strings.NewReplacer("@", c.URL, "%", dir).Replace
 	for name, content := range map[string]string{"config": m.config, "credentials": m.credentials, "jwt": "SECRET-jwt", "bad-jwt": "SECRET-bad"} {
-		must(t, os.WriteFile(filepath.Join(folder, name), []byte(fill(content)), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(fill(content)), 0o600))
 	}
 	s3test.ClearEnvironment(t)
 	const base = "AWS_CONFIG_FILE=%/config AWS_SHARED_CREDENTIALS_FILE=%/credentials AWS_ENDPOINT_URL=@ AWS_EC2_METADATA_SERVICE_ENDPOINT=@ "

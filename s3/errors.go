@@ -84,9 +84,9 @@ func causeOfReply(reply minio.ErrorResponse) error {
 	return nil
 }
 
-// passing says whether another attempt may go better. Credentials fail here only
-// when they are being renewed.
-func passing(err error) bool {
+// retryable says whether another attempt may succeed. That includes ErrCredentials,
+// which after Open can only come from renewing keys that once worked.
+func retryable(err error) bool {
 	c := cause(err)
 	return errors.Is(c, ErrThrottled) || errors.Is(c, ErrTimeout) || errors.Is(c, ErrUnavailable) || errors.Is(err, ErrCredentials)
 }
@@ -108,7 +108,7 @@ func hasStatus(err error, status int) bool {
 
 // explain makes the error that callers see. It passes nil through.
 func (b *Backend) explain(verb, path string, err error) error {
-	if err == nil || err == context.Canceled || err == context.DeadlineExceeded { //nolint:errorlint // retry returns the caller's own bare
+	if err == nil || err == context.Canceled || err == context.DeadlineExceeded { //nolint:errorlint // retry returns the context's error unwrapped
 		return err
 	}
 	kind, note := cause(err), attemptsNote(err)

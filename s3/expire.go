@@ -11,8 +11,8 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-// versioningTrust is how long a bucket is taken to stay versioned.
-const versioningTrust = 5 * time.Second
+// versioningLife is how long the answer that a bucket is versioned is reused.
+const versioningLife = 5 * time.Second
 
 // Expire implements [backend.Backend] on a bucket that has versioning enabled.
 // On any other it fails with [errors.ErrUnsupported], whatever the path.
@@ -33,7 +33,7 @@ func (b *Backend) Expire(ctx context.Context, path string, cutoff time.Time) (bo
 		return false, b.explain("list the versions of", path, err)
 	}
 	// The times are by the server's clock, and rounded down to a second.
-	cutoff = cutoff.Add(min(0, time.Duration(b.transport.lead.Load())) - time.Second)
+	cutoff = cutoff.Add(min(0, b.transport.clockOffset()) - time.Second)
 	current := slices.IndexFunc(versions, func(v minio.ObjectInfo) bool { return v.IsLatest && !v.IsDeleteMarker })
 	if current < 0 || slices.ContainsFunc(versions, func(v minio.ObjectInfo) bool { return v.LastModified.After(cutoff) }) {
 		return false, nil
@@ -49,7 +49,7 @@ func (b *Backend) Expire(ctx context.Context, path string, cutoff time.Time) (bo
 }
 
 func (b *Backend) requireVersioning(ctx context.Context) error {
-	if b.versioned.within(versioningTrust) {
+	if b.versioned.within(versioningLife) {
 		return nil
 	}
 	var versioning minio.BucketVersioningConfiguration

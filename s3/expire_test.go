@@ -86,9 +86,11 @@ func TestExpire(t *testing.T) {
 		for i := range 200 {
 			paths = append(paths, fmt.Sprintf("ab/%03d", i))
 		}
-		must(t, write(ctx, writer, "same", paths...))
-		time.Sleep(2100 * time.Millisecond) // past the allowance for whole seconds
-		cutoff := time.Now()
+		must(t, write(ctx, writer, "same", append(paths, "ab/unraced")...))
+		defer proxy.Inject(nil)
+		proxy.Inject(always(server.Backdate(url, time.Hour)))
+		cutoff := time.Now().Add(-time.Minute)
+		expire(t, collector, "ab/unraced", cutoff, true)
 		must(t, parallel.Each(2*len(paths), 8, func(i int) error {
 			if i%2 == 1 {
 				return write(ctx, writer, "same", paths[i/2])

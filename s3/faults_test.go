@@ -52,7 +52,7 @@ func firstTry(fault s3test.Fault) func(*http.Request) s3test.Fault {
 	}
 }
 
-func TestPassingFaultsAreRetried(t *testing.T) {
+func TestTransientFaultsAreRetried(t *testing.T) {
 	server := s3test.Start(t)
 	proxy := server.Proxy()
 	for name, fault := range map[string]s3test.Fault{

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// maxPage bounds memory. A folder with more entries comes in several pages.
+	// maxPage bounds memory. A directory with more entries comes in several pages.
 	maxPage = 8192
-	// minSiblings is how many folders must differ in their last character alone
+	// minSiblings is how many directories must differ in their last character alone
 	// to be taken for shards, and listed in one go.
 	minSiblings = 4
 )
@@ -62,12 +62,12 @@ func (b *Backend) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[
 }
 
 func (b *Backend) list(ctx context.Context, opts backend.ListOptions, send func(backend.Page, error)) {
-	var folders []string
+	var dirs []string
 	root := pager{send: send, page: backend.Page{Complete: true}}
 	err := b.eachObject(ctx, "", false, func(path string, object *minio.ObjectInfo) {
-		name, isFolder := root.add(path, object)
-		if isFolder && name[0] != '.' && name != "lost+found" && (opts.Dirs == nil || opts.Dirs(name)) {
-			folders = append(folders, name)
+		name, isDir := root.add(path, object)
+		if isDir && name[0] != '.' && name != "lost+found" && (opts.Dirs == nil || opts.Dirs(name)) {
+			dirs = append(dirs, name)
 		}
 	})
 	if err != nil {
@@ -75,47 +75,47 @@ func (b *Backend) list(ctx context.Context, opts backend.ListOptions, send func(
 		return
 	}
 	root.flush()
-	groups := groupFolders(folders)
+	groups := groupDirs(dirs)
 	prefixes := slices.Sorted(maps.Keys(groups))
 	_ = parallel.Each(len(prefixes), b.config.Concurrency, func(i int) error {
-		b.listFolders(ctx, prefixes[i], groups[prefixes[i]], send)
+		b.listDirs(ctx, prefixes[i], groups[prefixes[i]], send)
 		return ctx.Err()
 	})
 }
 
-// groupFolders maps a prefix to list to the folders that are wanted from it. The
+// groupDirs maps a prefix to list to the directories that are wanted from it. The
 // 1,024 shards of a small store then cost 32 requests, and not one each.
-func groupFolders(folders []string) map[string][]string {
+func groupDirs(dirs []string) map[string][]string {
 	siblings := map[string][]string{}
-	for _, folder := range folders {
-		_, last := utf8.DecodeLastRuneInString(folder)
-		stem := folder[:len(folder)-last]
-		siblings[stem] = append(siblings[stem], folder)
+	for _, dir := range dirs {
+		_, last := utf8.DecodeLastRuneInString(dir)
+		stem := dir[:len(dir)-last]
+		siblings[stem] = append(siblings[stem], dir)
 	}
 	groups := map[string][]string{}
-	for stem, folders := range siblings {
-		if stem != "" && len(folders) >= minSiblings {
-			groups[stem] = folders
+	for stem, dirs := range siblings {
+		if stem != "" && len(dirs) >= minSiblings {
+			groups[stem] = dirs
 			continue
 		}
-		for _, folder := range folders {
-			groups[folder+"/"] = []string{folder}
+		for _, dir := range dirs {
+			groups[dir+"/"] = []string{dir}
 		}
 	}
 	return groups
 }
 
-// listFolders relies on the keys of one folder coming together, as sorted keys do.
-func (b *Backend) listFolders(ctx context.Context, prefix string, unfinished []string, send func(backend.Page, error)) {
+// listDirs relies on the keys of one directory coming together, as sorted keys do.
+func (b *Backend) listDirs(ctx context.Context, prefix string, unfinished []string, send func(backend.Page, error)) {
 	current := pager{send: send}
 	err := b.eachObject(ctx, prefix, len(unfinished) > 1, func(path string, object *minio.ObjectInfo) {
-		folder, rest, ok := strings.Cut(path, "/")
-		if !ok || !slices.Contains(unfinished, folder) {
+		dir, rest, ok := strings.Cut(path, "/")
+		if !ok || !slices.Contains(unfinished, dir) {
 			return
 		}
-		if finished := current.page.Dir; folder != finished {
+		if finished := current.page.Dir; dir != finished {
 			current.flush()
-			current = pager{send: send, page: backend.Page{Dir: folder, Complete: true}}
+			current = pager{send: send, page: backend.Page{Dir: dir, Complete: true}}
 			unfinished = slices.DeleteFunc(unfinished, func(name string) bool { return name == finished })
 		}
 		current.add(rest, object)
@@ -124,27 +124,27 @@ func (b *Backend) listFolders(ctx context.Context, prefix string, unfinished []s
 		current.flush()
 		return
 	}
-	for _, folder := range unfinished {
-		send(backend.Page{Dir: folder}, err)
+	for _, dir := range unfinished {
+		send(backend.Page{Dir: dir}, err)
 	}
 }
 
-// pager gathers one folder's entries.
+// pager gathers one directory's entries.
 type pager struct {
-	send       func(backend.Page, error)
-	page       backend.Page
-	lastFolder string
+	send    func(backend.Page, error)
+	page    backend.Page
+	lastDir string
 }
 
-// add takes a path within the folder, and says if it shows a new subfolder.
-func (p *pager) add(path string, object *minio.ObjectInfo) (name string, isFolder bool) {
-	name, _, isFolder = strings.Cut(path, "/")
-	if name == "" || isFolder && name == p.lastFolder { // consoles mark a folder with an object named "folder/"
+// add takes a path within the directory, and says if it shows a new subdirectory.
+func (p *pager) add(path string, object *minio.ObjectInfo) (name string, isDir bool) {
+	name, _, isDir = strings.Cut(path, "/")
+	if name == "" || isDir && name == p.lastDir { // consoles mark a directory with an object named "directory/"
 		return "", false
 	}
 	entry := backend.Entry{Name: name, Type: backend.TypeDir}
-	if isFolder {
-		p.lastFolder = name
+	if isDir {
+		p.lastDir = name
 	} else {
 		entry.Type, entry.Info = backend.TypeFile, &backend.Info{Size: object.Size, ModTime: object.LastModified}
 	}
@@ -153,7 +153,7 @@ func (p *pager) add(path string, object *minio.ObjectInfo) (name string, isFolde
 		p.flush()
 	}
 	p.page.Entries = append(p.page.Entries, entry)
-	return name, isFolder
+	return name, isDir
 }
 
 func (p *pager) flush() {
@@ -176,7 +176,7 @@ func (b *Backend) eachObject(ctx context.Context, prefix string, recursive bool,
 				} else if object.Err != nil {
 					return object.Err
 				}
-				// A page has its folders after its files, and a folder comes again after its own name.
+				// A page has its directories after its files, and a directory comes again after its own name.
 				if path, ok := strings.CutPrefix(object.Key, b.key("")); ok && object.Key != opts.StartAfter {
 					last = max(last, object.Key)
 					visit(path, &object)

@@ -14,7 +14,7 @@ import (
 	"github.com/caslfs/flatfs/s3"
 )
 
-// However folders are grouped into requests, each entry is listed once, and no
+// However directories are grouped into requests, each entry is listed once, and no
 // neighbour of the prefix shows.
 func TestListingMatchesTheObjects(t *testing.T) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "20"} {

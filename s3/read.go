@@ -48,7 +48,7 @@ func (b *Backend) get(ctx context.Context, path, byteRange, etag string) (object
 	switch {
 	case info.Size < 0:
 		err = errors.New("the server sent no Content-Length, so a cut reply would pass for a whole one")
-	case info.Size == 0 && header.Get("ETag") == `""`: // how SeaweedFS answers for a folder
+	case info.Size == 0 && header.Get("ETag") == `""`: // how SeaweedFS answers for a directory
 		err = backend.ErrNotFound
 	}
 	if err != nil {
@@ -163,7 +163,7 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 			read, err := f.stream.Read(p[n:])
 			n, f.stream.offset = n+read, f.stream.offset+int64(read)
 			if err != nil {
-				f.hangUp()
+				f.closeBody()
 			}
 			if read > 0 {
 				return nil
@@ -178,7 +178,7 @@ func (f *file) moveTo(offset int64) error {
 	if f.stream.ReadCloser != nil && f.stream.offset == offset {
 		return nil
 	}
-	f.hangUp()
+	f.closeBody()
 	if err := f.backend.alive(); err != nil {
 		return err
 	}
@@ -200,7 +200,7 @@ func (f *file) moveTo(offset int64) error {
 	return err
 }
 
-func (f *file) hangUp() {
+func (f *file) closeBody() {
 	if f.stream.ReadCloser != nil {
 		_ = f.stream.Close()
 		f.stream.ReadCloser = nil
@@ -208,7 +208,7 @@ func (f *file) hangUp() {
 }
 
 func (f *file) Close() error {
-	f.hangUp()
+	f.closeBody()
 	f.closed = true
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +24,8 @@ func TestASlowUploadIsDatedFromItsEnd(t *testing.T) {
 	proxy := server.Proxy()
 	blob, err := io.ReadAll(noise(5, 22<<20))
 	must(t, err)
+
+	foreign := false // whether the object seems to be another upload's
 
 	// upload has the server say that the upload began an hour ago, and returns the version that it said so of.
 	upload := func(t *testing.T, url string, maxCopy int64, onCopy s3test.Fault) (b *s3.Backend, stale string, err error) {
@@ -41,6 +44,9 @@ func TestASlowUploadIsDatedFromItsEnd(t *testing.T) {
 				server.ServeHTTP(reply, r)
 				maps.Copy(w.Header(), reply.Header())
 				w.Header().Set("Last-Modified", time.Now().Add(-time.Hour).UTC().Format(http.TimeFormat))
+				if foreign {
+					w.Header().Set("X-Amz-Meta-Upload", "another")
+				}
 				versions <- reply.Header().Get("X-Amz-Version-Id")
 				w.WriteHeader(reply.Code)
 			}
@@ -74,6 +80,32 @@ func TestASlowUploadIsDatedFromItsEnd(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("in a bucket without versioning", func(t *testing.T) {
+		for _, maxCopy := range []int64{1 << 30, 1} {
+			if maxCopy == 1 && !server.Real {
+				continue // the fake copies no parts
+			}
+			b, _, err := upload(t, server.URL(), maxCopy, nil)
+			must(t, err)
+			if data, err := b.Read(ctx, "ab/key", backend.MaxRead); !bytes.Equal(data, blob) {
+				t.Errorf("read %d bytes, %v", len(data), err)
+			}
+		}
+	})
+
+	t.Run("even if a put that began later, and ended long ago, has won", func(t *testing.T) {
+		foreign = true
+		defer func() { foreign = false }()
+		var copied atomic.Bool
+		_, _, err := upload(t, server.VersionedURL(), 1<<30, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			copied.Store(true)
+			server.ServeHTTP(w, r)
+		})
+		if err != nil || !copied.Load() {
+			t.Errorf("got %v; copied: %t", err, copied.Load())
+		}
+	})
 
 	t.Run("keeps a version that was copied in place", func(t *testing.T) {
 		url := server.VersionedURL()

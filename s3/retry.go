@@ -14,7 +14,7 @@ const (
 	maxPause   = 10 * time.Second
 )
 
-// retry repeats an attempt that fails for a passing reason, a bounded number of times.
+// retry repeats an attempt that fails with a retryable error, up to [Config.Attempts] times.
 func (b *Backend) retry(ctx context.Context, attempt func() error) error {
 	pause := firstPause
 	for tried := 1; ; tried++ {
@@ -24,7 +24,7 @@ func (b *Backend) retry(ctx context.Context, attempt func() error) error {
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !passing(err):
+		case !retryable(err):
 			return err
 		case tried == b.config.Attempts:
 			return exhausted{err, tried}

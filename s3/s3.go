@@ -82,7 +82,7 @@ func (b *Backend) configure(ctx context.Context, config Config) error {
 		}
 	}
 	b.slots = make(chan struct{}, b.config.Concurrency)
-	b.spools.folder = b.config.SpoolFolder
+	b.spools.dir = b.config.SpoolFolder
 	return b.connect(b.config.Region)
 }
 

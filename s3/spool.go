@@ -61,13 +61,13 @@ func (s *spool) close() {
 }
 
 type spools struct {
-	folder string
-	mu     sync.Mutex
-	open   []*spool
+	dir  string
+	mu   sync.Mutex
+	open []*spool
 }
 
-// take finds a spool to append one value to, until it is handed back.
-func (p *spools) take() (*spool, error) {
+// lock finds a spool to append one value to, and keeps others from it until unlock.
+func (p *spools) lock() (*spool, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i := slices.IndexFunc(p.open, func(s *spool) bool { return !s.busy && s.size < spoolSize })
@@ -85,15 +85,15 @@ func (p *spools) take() (*spool, error) {
 
 func (p *spools) create() (*os.File, error) {
 	const pattern = "casl-spool-"
-	if p.folder == "" && os.Getenv("TMPDIR") == "" && os.PathSeparator == '/' {
+	if p.dir == "" && os.Getenv("TMPDIR") == "" && os.PathSeparator == '/' {
 		if file, err := os.CreateTemp("/var/tmp", pattern); err == nil { // /tmp is often memory
 			return file, nil
 		}
 	}
-	return os.CreateTemp(p.folder, pattern)
+	return os.CreateTemp(p.dir, pattern)
 }
 
-func (p *spools) handBack(s *spool) {
+func (p *spools) unlock(s *spool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.busy = false
@@ -136,11 +136,11 @@ func (b *Backend) Stage(ctx context.Context, r io.Reader, _ bool) (backend.Stage
 		return nil, err
 	}
 	defer b.leave()
-	s, err := b.spools.take()
+	s, err := b.spools.lock()
 	if err != nil {
 		return nil, err
 	}
-	defer b.spools.handBack(s)
+	defer b.spools.unlock(s)
 	start := s.size
 	if _, err := io.Copy(s, ctxio.Reader(ctx, r)); err != nil {
 		_ = s.file.Truncate(start)

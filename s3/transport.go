@@ -14,10 +14,13 @@ import (
 
 // transport is HTTP that gives up on a silent server, and notes the server's time.
 type transport struct {
-	base *http.Transport
-	// lead is at most how far the server's clock was ahead of ours, in the last reply.
-	lead atomic.Int64
+	base   *http.Transport
+	offset atomic.Int64
 }
+
+// clockOffset is the server's time minus ours, by the last reply. It errs on the low
+// side, since a reply's date is rounded down and takes time to arrive.
+func (t *transport) clockOffset() time.Duration { return time.Duration(t.offset.Load()) }
 
 func newTransport(config Config, caBundle string) (*transport, error) {
 	dialer := net.Dialer{Timeout: config.Timeout}
@@ -28,7 +31,7 @@ func newTransport(config Config, caBundle string) (*transport, error) {
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn, config.Timeout}, nil
+			return idleTimeoutConn{conn, config.Timeout}, nil
 		},
 		MaxIdleConnsPerHost: 2 * config.Concurrency, // listings run beside other requests
 		DisableCompression:  true,                   // an object is its bytes, whatever its Content-Encoding
@@ -52,25 +55,25 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if date, err := http.ParseTime(reply.Header.Get("Date")); err == nil {
-		t.lead.Store(int64(time.Until(date)))
+		t.offset.Store(int64(time.Until(date)))
 	}
 	return reply, nil
 }
 
-// impatientConn limits silence rather than a request's length, so a large blob
+// idleTimeoutConn limits silence rather than a request's length, so a large blob
 // on a slow line is not cut off.
-type impatientConn struct {
+type idleTimeoutConn struct {
 	net.Conn
 	timeout time.Duration
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
 	_ = c.SetReadDeadline(time.Now().Add(c.timeout))
 	return c.Conn.Read(p)
 }
 
 // Write also extends the wait for the reply, which began before the request.
-func (c impatientConn) Write(p []byte) (int, error) {
+func (c idleTimeoutConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(c.timeout))
 	return c.Conn.Write(p)
 }

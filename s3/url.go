@@ -13,7 +13,7 @@ import (
 
 const (
 	scheme = "s3://"
-	// maxPrefix leaves room in a key of 1,024 bytes for a folder and a name of 255 each.
+	// maxPrefix leaves room in a key of 1,024 bytes for a directory and a name of 255 each.
 	maxPrefix = 512
 )
 

@@ -137,9 +137,6 @@ func (s subject) wantStream(file backend.File, want []byte) {
 	s.must(file.Close())
 }
 
-// usageFile is where a local back end may save its usage, as go-ds-flatfs does.
-const usageFile = "diskUsage.cache"
-
 func (s subject) files(opts backend.ListOptions) map[string]backend.Entry {
 	s.Helper()
 	found := map[string]backend.Entry{}
@@ -149,7 +146,7 @@ func (s subject) files(opts backend.ListOptions) map[string]backend.Entry {
 			if _, twice := found[page.Path(entry)]; twice {
 				s.Errorf("%s was listed twice", page.Path(entry))
 			}
-			if entry.Type == backend.TypeFile && page.Path(entry) != usageFile {
+			if entry.Type == backend.TypeFile && page.Path(entry) != backend.UsageFile {
 				found[page.Path(entry)] = entry
 			}
 		}

@@ -98,7 +98,7 @@ func (l fileAsEmptyDir) ListHidden(ctx context.Context, dir string) ([]string, e
 }
 
 func (l everyTemp) AbandonedTemps(ctx context.Context) ([]string, error) {
-	return l.ListHidden(ctx, ".temp")
+	return l.ListHidden(ctx, backend.TempDir)
 }
 
 func TestWrongLocalsFail(t *testing.T) {

@@ -38,13 +38,13 @@ type Repo struct {
 	Path   string
 }
 
-// Init makes a repo in a scratch folder, with the test profile and any others.
+// Init makes a repo in a scratch directory, with the test profile and any others.
 func Init(t testing.TB, binary string, profiles ...string) Repo {
 	t.Helper()
 	return InitAt(t, binary, filepath.Join(t.TempDir(), "repo"), profiles...)
 }
 
-// InitAt is Init in a given folder.
+// InitAt is Init in a given directory.
 func InitAt(t testing.TB, binary, path string, profiles ...string) Repo {
 	t.Helper()
 	r := Repo{T: t, Binary: binary, Path: path}
@@ -58,7 +58,7 @@ func (r Repo) With(binary string) Repo {
 	return r
 }
 
-// Blocks is the folder of the block store.
+// Blocks is the directory of the block store.
 func (r Repo) Blocks() string { return filepath.Join(r.Path, "blocks") }
 
 // Command prepares a run with the arguments as given, and telemetry off.

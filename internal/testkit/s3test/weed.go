@@ -23,11 +23,11 @@ func StartWeed(ctx context.Context, binary string) (endpoint string, stop func()
 	if err != nil {
 		return "", nil, err
 	}
-	folder, err := os.MkdirTemp("", "weed")
+	dir, err := os.MkdirTemp("", "weed")
 	if err != nil {
 		return "", nil, err
 	}
-	leftovers := []string{folder}
+	leftovers := []string{dir}
 	command := exec.Command(binary, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=100MiB",
 		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0", "-s3.config=keys.json")
@@ -38,8 +38,8 @@ func StartWeed(ctx context.Context, binary string) (endpoint string, stop func()
 		endpoint = fmt.Sprintf("http://127.0.0.1:%d", web)
 	}
 	var log tail
-	command.Dir, command.Stdout, command.Stderr = folder, &log, &log
-	command.Env = append(os.Environ(), "TMPDIR="+folder) // where its log files go
+	command.Dir, command.Stdout, command.Stderr = dir, &log, &log
+	command.Env = append(os.Environ(), "TMPDIR="+dir) // where its log files go
 	running, exited := context.WithCancel(context.Background())
 	stop = func() {
 		if command.Process != nil {
@@ -52,7 +52,7 @@ func StartWeed(ctx context.Context, binary string) (endpoint string, stop func()
 	}
 	keys := fmt.Appendf(nil, `{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, AccessKey, SecretKey)
-	if err = os.WriteFile(filepath.Join(folder, "keys.json"), keys, 0o600); err == nil {
+	if err = os.WriteFile(filepath.Join(dir, "keys.json"), keys, 0o600); err == nil {
 		err = command.Start()
 	}
 	go func() {
