@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -53,6 +54,7 @@ func firstTry(fault s3test.Fault) func(*http.Request) s3test.Fault {
 }
 
 func TestTransientFaultsAreRetried(t *testing.T) {
+	s3.ShortenPauses(t)
 	server := s3test.Start(t)
 	proxy := server.Proxy()
 	for name, fault := range map[string]s3test.Fault{
@@ -85,6 +87,7 @@ func TestTransientFaultsAreRetried(t *testing.T) {
 }
 
 func TestLastingFaultsNameTheirCause(t *testing.T) {
+	s3.ShortenPauses(t)
 	server := s3test.Start(t)
 	proxy := server.Proxy()
 	url := server.URL()
@@ -106,17 +109,23 @@ func TestLastingFaultsNameTheirCause(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx := t.Context()
 			proxy.Inject(nil)
-			b := open(t, url, s3.Config{Attempts: 2, Timeout: 400 * time.Millisecond})
+			// The reads have a back end of their own, as a failed one makes Remove refuse.
+			config := s3.Config{Attempts: 2, Timeout: 400 * time.Millisecond}
+			writer, reader := open(t, url, config), open(t, url, config)
 			proxy.Inject(always(test.fault))
 			proxy.Take()
-			failures := map[string]error{"Write": write(ctx, b, "x", "ab/key")}
+			writeErr := write(ctx, writer, "x", "ab/key")
 			if got := proxy.Take(); got != test.requests {
 				t.Errorf("a write made %s, want %s", got, test.requests)
 			}
-			failures["Remove"] = b.Remove(ctx, []string{"ab/key", "ab/other"}, backend.Sync)
-			_, failures["Read"] = b.Read(ctx, "ab/key", 100)
-			_, failures["Stat"] = b.Stat(ctx, "ab/key")
-			failures["List"] = listAll(ctx, b)
+			var removeErr, readErr, statErr, listErr error
+			var calls sync.WaitGroup // so that the timeouts overlap
+			calls.Go(func() { removeErr = writer.Remove(ctx, []string{"ab/key", "ab/other"}, backend.Sync) })
+			calls.Go(func() { _, readErr = reader.Read(ctx, "ab/key", 100) })
+			calls.Go(func() { _, statErr = reader.Stat(ctx, "ab/key") })
+			calls.Go(func() { listErr = listAll(ctx, reader) })
+			calls.Wait()
+			failures := map[string]error{"Write": writeErr, "Remove": removeErr, "Read": readErr, "Stat": statErr, "List": listErr}
 			for call, err := range failures {
 				if err == nil || errors.Is(err, backend.ErrNotFound) || test.want != nil && !errors.Is(err, test.want) || !strings.Contains(err.Error(), url) {
 					t.Errorf("%s: got %v, want %v and the place", call, err, test.want)
@@ -162,6 +171,7 @@ func TestAShortBodyIsNotCorruptionAndCostsNoBlock(t *testing.T) {
 }
 
 func TestAListingResumesAndNeverEndsShort(t *testing.T) {
+	s3.ShortenPauses(t)
 	server, ctx := s3test.Start(t), t.Context()
 	proxy := server.Proxy()
 	url := server.URL()

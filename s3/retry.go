@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-const (
-	firstPause = 200 * time.Millisecond
-	maxPause   = 10 * time.Second
-)
+// The longest pause between attempts doubles from firstPause, which tests shorten, to maxPause.
+var firstPause = 200 * time.Millisecond
+
+const maxPause = 10 * time.Second
 
 // retry repeats an attempt that fails with a retryable error, up to [Config.Attempts] times.
 func (b *Backend) retry(ctx context.Context, attempt func() error) error {

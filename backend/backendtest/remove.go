@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/parallel"
 )
 
 func remove(s subject) {
@@ -71,16 +72,18 @@ func expireRace(s subject) {
 		return s.expire("ab/youngest", cutoff)
 	})
 	time.Sleep(clockTick)
-	for _, path := range paths {
+	s.must(parallel.Each(len(paths), 10, func(i int) error {
 		var (
 			group     sync.WaitGroup
 			expireErr error
 		)
-		group.Go(func() { _, expireErr = s.b.Expire(s.ctx, path, cutoff) })
+		group.Go(func() { _, expireErr = s.b.Expire(s.ctx, paths[i], cutoff) })
 		runtime.Gosched() // or the Write would nearly always come first
-		err := s.tryWrite([]byte("same"), backend.NoSync, path)
+		err := s.tryWrite([]byte("same"), backend.NoSync, paths[i])
 		group.Wait()
-		s.must(errors.Join(err, expireErr))
+		return errors.Join(err, expireErr)
+	}))
+	for _, path := range paths {
 		if _, err := s.b.Stat(s.ctx, path); err != nil {
 			s.Fatalf("a Write of %s that raced with Expire was lost: %v", path, err)
 		}

@@ -16,12 +16,17 @@ import (
 )
 
 func TestFilesFromAddToGC(t *testing.T) {
-	for name, place := range map[string]func(*testing.T) string{
-		"folder": func(t *testing.T) string { return newCLI(t).store },
-		"s3":     func(t *testing.T) string { return s3test.Start(t).VersionedURL() },
+	for name, place := range map[string]func(*testing.T) (store string, age func()){
+		"folder": func(t *testing.T) (string, func()) { return newCLI(t).store, func() {} },
+		"s3": func(t *testing.T) (string, func()) {
+			server := s3test.Start(t)
+			url := server.VersionedURL()
+			return url, func() { server.Age(url) }
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, other, out := newCLI(t).at(place(t)), newCLI(t), filepath.Join(t.TempDir(), "out")
+			store, age := place(t)
+			c, other, out := newCLI(t).at(store), newCLI(t), filepath.Join(t.TempDir(), "out")
 			root := c.ok("add", "--chunker", "SIZE-4", filepath.Dir(scratchFile(t, "note", "some text")))
 			if got := c.ok("cat", "/ipfs/"+root+"/note"); got != "some text" {
 				t.Errorf("cat: %q", got)
@@ -44,9 +49,7 @@ func TestFilesFromAddToGC(t *testing.T) {
 			}
 
 			garbage := c.put("garbage")
-			if name == "s3" {
-				time.Sleep(5 * time.Second) // its times, and its clock as we see it, are whole seconds
-			}
+			age()
 			c.exits(exitFailure, "no roots", "gc", "--delete")
 			c.fed("\n").exits(exitFailure, "lists no roots", "export", "-o", "-", "-")
 			c.exits(exitFailure, "--grace", "gc", "--grace", "-1h", root)

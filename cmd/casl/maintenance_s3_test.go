@@ -102,7 +102,8 @@ func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
 	proxy := server.Proxy()
 	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 3)
 	local := cli{t: t, store: folder.Dir}
-	convert := []string{"convert", "--to", "flatfs", server.URL()}
+	url := server.URL()
+	convert := []string{"convert", "--to", "flatfs", url}
 	local.ok(convert...)
 
 	uploads := func(status int) int64 {
@@ -110,8 +111,8 @@ func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
 		proxy.Inject(func(r *http.Request) (fault s3test.Fault) {
 			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".data") {
 				count.Add(1)
-			} else if r.Method == http.MethodPost { // the markers go, just before the uploads
-				time.Sleep(time.Second) // a bucket keeps whole seconds
+			} else if strings.HasSuffix(r.URL.Path, "/CONVERTING") { // a bucket keeps whole seconds, and the uploads must look later
+				fault = server.Backdate(url, time.Second)
 			}
 			return fault
 		})

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
 )
@@ -164,11 +163,10 @@ func TestS3FilesCARsAndGC(t *testing.T) {
 		first.ok("has", garbage)
 		second.ok("gc", "--delete", root)
 		second.ok("has", garbage)
-		for start := time.Now(); second.run("has", garbage).status != exitNo; time.Sleep(200 * time.Millisecond) {
-			if time.Since(start) > 20*time.Second { // S3 counts whole seconds, so gc allows a few more
-				t.Fatal("gc never deleted the garbage")
-			}
-			second.ok("gc", "--delete", "--grace", "0", root)
+		server.Age(second.store)
+		second.ok("gc", "--delete", "--grace", "0", root)
+		if second.run("has", garbage).status != exitNo {
+			t.Error("gc kept the garbage")
 		}
 		if second.ok("cat", root+"/file") != text {
 			t.Error("the live file differs after gc")

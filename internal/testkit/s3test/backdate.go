@@ -16,6 +16,13 @@ import (
 
 var listedObject = regexp.MustCompile(`(?s)<(Contents|Version)>.*?</(Contents|Version)>`)
 
+// Age starts a proxy behind which all that is under a URL looks a minute old. That
+// is past the few seconds that gc allows for the server's clock.
+func (s *Server) Age(url string) {
+	fault := s.Backdate(url, time.Minute)
+	s.Proxy().Inject(func(*http.Request) Fault { return fault })
+}
+
 // Backdate is a fault that makes what is under a URL now look older, so that a test
 // need not wait for the server's clock. In a listing of versions, later puts keep
 // their time; elsewhere, only those of new keys do.
