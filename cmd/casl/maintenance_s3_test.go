@@ -106,13 +106,15 @@ func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
 	convert := []string{"convert", "--to", "flatfs", url}
 	local.ok(convert...)
 
-	uploads := func(status int) int64 {
+	uploads := func(status int, onRead s3test.Fault) int64 {
 		var count atomic.Int64
 		proxy.Inject(func(r *http.Request) (fault s3test.Fault) {
 			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".data") {
 				count.Add(1)
 			} else if strings.HasSuffix(r.URL.Path, "/CONVERTING") { // a bucket keeps whole seconds, and the uploads must look later
 				fault = server.Backdate(url, time.Second)
+			} else if r.Method == http.MethodGet {
+				fault = onRead
 			}
 			return fault
 		})
@@ -120,9 +122,9 @@ func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
 		return count.Load()
 	}
 	folder.Write(folder.PathOf("new"), "damaged") // which leaves the conversion unfinished
-	first := uploads(exitNo)
+	first := uploads(exitNo, server.Backdate(url, time.Minute))
 	folder.Write(folder.PathOf("new"), "new")
-	if resumed := uploads(exitOK); first != 3 || resumed != 1 {
+	if resumed := uploads(exitOK, nil); first != 3 || resumed != 1 {
 		t.Errorf("%d uploads and then %d, want 3 and then 1", first, resumed)
 	}
 }
