@@ -29,10 +29,11 @@ const (
 	shardFanout = 256
 )
 
-// minRabinAverage gives a least size of 16, the window. Below it Boxo never cuts.
+// minRabinAverage makes the smallest chunk 16 bytes, which is the size of the rolling
+// window. With a smaller average, Boxo never cuts.
 const minRabinAverage = 48
 
-// CheckChunker says whether [AddOptions.Chunker] can be name.
+// CheckChunker fails unless name is a valid [AddOptions.Chunker].
 func CheckChunker(name string) error {
 	_, err := chunk.FromString(strings.NewReader(""), name)
 	if average, numberErr := strconv.Atoi(strings.TrimPrefix(name, "rabin-")); err == nil && numberErr == nil && average < minRabinAverage {
@@ -128,14 +129,14 @@ func (b *builder) leaves(ctx context.Context, chunks chunk.Splitter) (leaves []*
 		}
 		leaf := &stored{fileSize: uint64(len(data))}
 		store := func() (err error) {
-			defer pool.Put(data) // which the chunker draws from
+			defer pool.Put(data) // the chunker took it from this pool
 			b.progress.add(int64(len(data)))
 			leaf.Link, err = b.block(ctx, cid.Raw, data)
 			return err
 		}
 		if leaves = append(leaves, leaf); len(leaves) > 1 {
 			group.Go(store)
-		} else if err = store(); err != nil { // most files have no other
+		} else if err = store(); err != nil { // most files have one chunk, and need no goroutine
 			break
 		}
 	}

@@ -74,7 +74,8 @@ func Extract(ctx context.Context, store *flatfs.Store, root cid.Cid, target stri
 	}
 	// The files that are whole are kept, whatever has stopped the rest.
 	for _, dir := range e.open {
-		e.batch.AddDir(dir.files, time.Time{})
+		dir.files.ModTime = time.Time{} // an unfinished directory does not get its time
+		e.batch.AddDir(dir.files)
 	}
 	if err = cmp.Or(err, e.batch.Commit()); err == nil && e.incomplete {
 		return ErrIncomplete
@@ -139,7 +140,7 @@ func (e *extraction) visit(ctx context.Context, item entry, n node, loadErr erro
 	switch {
 	case item.isEnd():
 		e.open = e.open[:len(e.open)-1]
-		e.batch.AddDir(dir.files, dir.modTime)
+		e.batch.AddDir(dir.files)
 		return nil, nil
 	case loadErr != nil && !unreadable(loadErr):
 		return nil, loadErr
@@ -197,38 +198,42 @@ func (e *extraction) createFile(ctx context.Context, parent *outputDir, name str
 		return nil
 	}
 	out := &outputFile{file: file, progress: e.Progress}
-	reported := map[cid.Cid]bool{}
-	err = e.content.copyFile(ctx, n, out, func(offset, size int64, err error) error {
-		block, _ := errors.AsType[*BlockError](err)
-		if !unreadable(err) {
-			return err
-		}
-		if !reported[block.CID] {
-			reported[block.CID] = true
-			e.problem(path, fmt.Errorf("%d bytes are lost at byte %d: %w", size, offset, err))
-		}
-		out.skip(size)
-		return nil
-	})
-	allGaps := out.hasGaps && out.written == 0
-	if err == nil && out.hasGaps && !allGaps {
-		err = file.Truncate(n.size)
-	}
-	if err != nil {
+	if err := e.fill(ctx, out, n, path); err != nil {
 		file.Discard()
 		return fmt.Errorf("%s: %w", path, outfile.Cause(err))
-	} else if allGaps {
+	}
+	if out.hasGaps && out.written == 0 { // nothing of it is left
 		file.Discard()
 		return nil
 	}
 	replace := e.Overwrite
 	if out.hasGaps {
 		name += partialSuffix
-		replace = replace && !parent.names[name]
+		replace = replace && !parent.names[name] // never another entry of the same directory
 	}
 	if !n.modTime.IsZero() {
 		file.SetTime(n.modTime)
 	}
 	e.batch.Add(file, out.written, name, replace, func(err error) { e.problem(parent.pathOf(name), outfile.Cause(err)) })
 	return nil
+}
+
+// fill writes a file's content, and leaves zeros where blocks are missing or damaged.
+func (e *extraction) fill(ctx context.Context, out *outputFile, n node, path string) error {
+	reported := map[cid.Cid]bool{}
+	err := e.content.copyFile(ctx, n, out, func(offset, size int64, err error) error {
+		if !unreadable(err) {
+			return err
+		}
+		if block, _ := errors.AsType[*BlockError](err); !reported[block.CID] {
+			reported[block.CID] = true
+			e.problem(path, fmt.Errorf("%d bytes are lost at byte %d: %w", size, offset, err))
+		}
+		out.hasGaps, out.offset = true, offset+size
+		return nil
+	})
+	if err == nil && out.hasGaps && out.written > 0 {
+		return out.file.Truncate(n.size) // for a gap at the end
+	}
+	return err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/internal/kuborepo"
 	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
@@ -82,7 +81,7 @@ func Collect(ctx context.Context, store *flatfs.Store, roots []cid.Cid, opts Col
 		return Collected{}, err
 	}
 	c.cutoff = time.Now().Add(-cmp.Or(opts.Grace, DefaultGrace))
-	time.Sleep(time.Until(c.cutoff.Add(clockTick))) // from here on, no put looks old
+	time.Sleep(time.Until(c.cutoff.Add(clockTick))) // so that no later put gets a time before the cutoff
 	if err := c.mark(ctx, roots); err != nil {
 		return Collected{}, fmt.Errorf("cannot tell what is in use, so nothing was deleted: %w", err)
 	}
@@ -117,7 +116,7 @@ type collector struct {
 }
 
 func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
-	if err := c.checkOwner(ctx); err != nil {
+	if err := checkOwner(ctx, c.store.Backend(), c.Delete); err != nil {
 		return err
 	}
 	switch {
@@ -126,19 +125,12 @@ func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
 	case c.Grace < 0:
 		return fmt.Errorf("the grace period %v is negative", c.Grace)
 	case c.Delete:
-		// Nothing is older than the zero time. A back end that will refuse does so now, before the long marking.
+		// This deletes nothing, since no file is older than the zero time. It makes a back
+		// end that cannot delete safely say so now, and not after the long marking.
 		_, err := c.store.Backend().Expire(ctx, "probe", time.Time{})
 		return err
 	}
 	return nil
-}
-
-func (c *collector) checkOwner(ctx context.Context) error {
-	if c.Delete {
-		return requireOwn(ctx, c.store.Backend())
-	}
-	_, err := kuborepo.Owner(ctx, c.store.Backend())
-	return err
 }
 
 func (c *collector) mark(ctx context.Context, roots []cid.Cid) error {
@@ -260,7 +252,7 @@ func (c *collector) cutoffFor(file flatfs.BlockInfo) time.Time {
 // sweepGroup first looks again at what may have changed: a node may have claimed
 // the store, and a parent may have been put.
 func (c *collector) sweepGroup(ctx context.Context, files []flatfs.BlockInfo) error {
-	if err := c.checkOwner(ctx); err != nil {
+	if err := checkOwner(ctx, c.store.Backend(), c.Delete); err != nil {
 		return err
 	}
 	if _, err := c.markRecent(ctx, files); err != nil {
@@ -302,8 +294,8 @@ func (c *collector) sweep(ctx context.Context, file flatfs.BlockInfo) error {
 	return nil
 }
 
-// checkLateParents fails if a block that was put during the sweep links to one
-// that the sweep deleted. Nothing can prevent that, as the put may come second.
+// checkLateParents fails if a block that was put during the sweep links to one that the
+// sweep deleted. That can only be reported, since the put may come after the deletion.
 func (c *collector) checkLateParents(ctx context.Context) error {
 	if c.result.Garbage.Blocks == 0 {
 		return nil

@@ -11,7 +11,7 @@ import (
 // groupSize is how much of a listing is in memory at once.
 const groupSize = 1024
 
-// inGroups hands a listing over in slices, which last for the call only.
+// inGroups passes a listing to use in slices, each valid only during the call.
 func inGroups[T any](listing iter.Seq2[T, error], use func([]T) error) error {
 	group := make([]T, 0, groupSize)
 	for item, err := range listing {
@@ -28,7 +28,7 @@ func inGroups[T any](listing iter.Seq2[T, error], use func([]T) error) error {
 	return use(group)
 }
 
-// eachFile calls use concurrently.
+// eachFile calls use concurrently on every file of the store.
 func eachFile(ctx context.Context, store *flatfs.Store, use func(flatfs.BlockInfo) error) error {
 	return inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error {
 		return parallel.Each(len(files), parallelism(store), func(i int) error {

@@ -27,7 +27,7 @@ type marker struct {
 	// skipBlobs leaves a large block unread unless it starts like a node.
 	skipBlobs bool
 
-	// linked has what follow has marked, and examined what mark has.
+	// linked has the blocks that follow reached, and examined those that mark read.
 	linked, examined *links.Set
 	// damaged are the blocks named raw that do not match their hashes.
 	damaged []*BlockError
@@ -88,7 +88,8 @@ func (m *marker) mark(ctx context.Context, blocks []cid.Cid) error {
 	return nil
 }
 
-// followMentioned names the block in a refusal, since no link leads the user to it.
+// followMentioned is follow for the children of a block that was only mentioned. Its
+// error names that block, which the user could not find by following links.
 func (m *marker) followMentioned(ctx context.Context, block cid.Cid, children []cid.Cid) error {
 	if len(children) == 0 {
 		return nil
@@ -102,7 +103,7 @@ func (m *marker) followMentioned(ctx context.Context, block cid.Cid, children []
 
 func isRaw(c cid.Cid) bool { return c.Type() == cid.Raw }
 
-// checkDamage fails if a damaged block may have had children. A link that calls it raw shows that it had none.
+// checkDamage fails if a damaged block may have had children. It had none if a link gives its codec as raw.
 func (m *marker) checkDamage() error {
 	for _, block := range m.damaged {
 		if !m.linked.Has(block.CID) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/caslfs/flatfs/internal/outfile"
 )
@@ -24,11 +23,10 @@ var (
 // outputDir is a directory being extracted. All calls name one entry of it and
 // follow no link, and os.Root would hold them inside it even if they did.
 type outputDir struct {
-	root    *os.Root
-	files   *outfile.Dir // which closes root
-	path    string       // for messages
-	modTime time.Time
-	names   map[string]bool
+	root  *os.Root
+	files *outfile.Dir // which closes root
+	path  string       // for messages
+	names map[string]bool
 }
 
 func openOutputDir(path string) (*outputDir, error) {
@@ -76,7 +74,9 @@ func (d *outputDir) subdir(name string, n node, overwrite bool) (*outputDir, err
 	if err != nil {
 		return nil, err
 	}
-	return &outputDir{root: root, files: outfile.NewDir(root, d.files), path: d.pathOf(name), modTime: n.modTime, names: map[string]bool{}}, nil
+	files := outfile.NewDir(root, d.files)
+	files.ModTime = n.modTime
+	return &outputDir{root: root, files: files, path: d.pathOf(name), names: map[string]bool{}}, nil
 }
 
 // checkFree says why a file or link cannot have the name.
@@ -135,9 +135,4 @@ func (f *outputFile) Write(data []byte) (int, error) {
 	f.written += int64(n)
 	f.progress.add(int64(n))
 	return n, err
-}
-
-func (f *outputFile) skip(size int64) {
-	f.hasGaps = true
-	f.offset += size
 }

@@ -15,7 +15,7 @@ import (
 
 var (
 	// ErrKuboRepo reports a store that is in a Kubo repo, or that one has claimed.
-	ErrKuboRepo = kuborepo.ErrKubos
+	ErrKuboRepo = kuborepo.ErrOwnedByKubo
 	// ErrNotAdopted reports a store that another program or an earlier release made. See [Adopt].
 	ErrNotAdopted = errors.New("the store is not known to be casl's own, so a Kubo node or another program may need its blocks")
 )
@@ -31,7 +31,7 @@ func Adopt(ctx context.Context, store *flatfs.Store) error {
 	if err := owner.ClaimForCasl(ctx, b); err != nil {
 		return err
 	}
-	return requireOwn(ctx, b) // a node may have claimed it first
+	return checkOwner(ctx, b, true) // a node may have claimed it first
 }
 
 // ReleaseClaim removes the claim of a Kubo repo that no longer uses the store,
@@ -50,9 +50,10 @@ func ReleaseClaim(ctx context.Context, b backend.Backend, repoPath string) error
 	return owner.Forget(ctx, b)
 }
 
-func requireOwn(ctx context.Context, b backend.Backend) error {
+// checkOwner fails for a store that Kubo uses and, before deleting, for any that is not casl's own.
+func checkOwner(ctx context.Context, b backend.Backend, deleting bool) error {
 	kind, err := kuborepo.Owner(ctx, b)
-	if err != nil || kind == owner.Casl {
+	if err != nil || kind == owner.Casl || !deleting {
 		return err
 	}
 	return fmt.Errorf("%s: %w.\nIf none does, not through a link or from another machine either, run: casl --store %s init --adopt",

@@ -63,7 +63,7 @@ func (a *app) location() (location.Location, error) { return a.resolve(a.store) 
 
 // withStore runs use on the store that --store names, and then closes it.
 func (a *app) withStore(ctx context.Context, opts flatfs.Options, use func(*flatfs.Store) error) error {
-	place, err := location.Parse(a.store) // a claim changes nothing here, and costs a request
+	place, err := location.Parse(a.store) // not a.location, whose search for a claim costs a request
 	if err != nil {
 		return err
 	}
@@ -76,20 +76,6 @@ func (a *app) withStore(ctx context.Context, opts flatfs.Options, use func(*flat
 		return closeErr
 	}
 	return err
-}
-
-// withRepoLock runs use while Kubo is kept out of the store, if it is Kubo's.
-func (a *app) withRepoLock(use func() error) error {
-	place, err := a.location()
-	if err != nil {
-		return err
-	}
-	lock, err := place.LockRepo()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = lock.Close() }()
-	return use()
 }
 
 // reporting gives a command the --json flag.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -47,7 +46,7 @@ Kubo repo's store is refused, since its pins cannot be seen from here.`,
 			if opts.Grace, err = parseGrace(grace); err != nil {
 				return err
 			}
-			if err := a.refuseRepo(); err != nil {
+			if err := location.RefuseRepo(a.store); err != nil {
 				return err
 			}
 			if list {
@@ -76,13 +75,6 @@ Kubo repo's store is refused, since its pins cannot be seen from here.`,
 	command.Flags().StringArrayVar(&rootsFiles, "roots", nil, rootsFlagHelp)
 	command.Flags().BoolVarP(&list, "list", "l", false, "print each garbage block, and send the totals to stderr")
 	return a.reporting(command)
-}
-
-// refuseRepo fails if --store names a Kubo repo. Package dag sees only the store,
-// and a bucket that no node has claimed yet does not lead back to its repo.
-func (a *app) refuseRepo() error {
-	place, err := location.Parse(a.store)
-	return cmp.Or(err, place.Repo.Refusal())
 }
 
 var leadingDays = regexp.MustCompile(`^(\d{1,5})d`)

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"io"
 
-	"github.com/ipfs/go-cid"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/dag"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 func (a *app) getCommand() *cobra.Command {
@@ -30,7 +29,7 @@ Several CIDs, or a list on stdin, give their blocks one after another.`,
 					for _, c := range cids {
 						blob, err := store.Open(command.Context(), c)
 						if err != nil {
-							return aboutBlock(c, err)
+							return links.Wrap(c, err)
 						}
 						_, err = io.Copy(w, blob)
 						if err := errors.Join(err, blob.Close()); err != nil {
@@ -45,5 +44,3 @@ Several CIDs, or a list on stdin, give their blocks one after another.`,
 	command.Flags().StringVarP(&output, "output", "o", "", "write to this file instead of stdout")
 	return command
 }
-
-func aboutBlock(c cid.Cid, err error) error { return &dag.BlockError{CID: c, Err: err} }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 func (a *app) hasCommand() *cobra.Command {
@@ -26,7 +27,7 @@ stderr. Blocks are not hashed; "casl verify" does that.`,
 				for _, c := range cids {
 					_, err := store.Size(command.Context(), c)
 					if errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) {
-						a.warn("%v", aboutBlock(c, err))
+						a.warn("%v", links.Wrap(c, err))
 						answer = errNo
 					} else if err != nil {
 						return err

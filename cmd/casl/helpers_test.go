@@ -15,13 +15,13 @@ import (
 	"testing"
 )
 
-// binaryFolder holds the built command, once a test has asked for it.
-var binaryFolder string
+// binaryDir holds the built command, once a test has asked for it.
+var binaryDir string
 
 func TestMain(m *testing.M) {
 	_ = os.Unsetenv(storeVariable) // no test may touch the developer's own store
 	status := m.Run()
-	_ = os.RemoveAll(binaryFolder)
+	_ = os.RemoveAll(binaryDir)
 	os.Exit(status)
 }
 
@@ -111,26 +111,26 @@ func (c cli) process(args ...string) *exec.Cmd {
 	return exec.CommandContext(c.t.Context(), binary, c.arguments(args)...)
 }
 
-// sourceFolder is noted before any test changes folder.
-var sourceFolder, _ = os.Getwd()
+// sourceDir is noted before any test changes directory.
+var sourceDir, _ = os.Getwd()
 
 var buildBinary = sync.OnceValues(func() (path string, err error) {
-	if binaryFolder, err = os.MkdirTemp("", "casl-test-"); err != nil {
+	if binaryDir, err = os.MkdirTemp("", "casl-test-"); err != nil {
 		return "", err
 	}
-	path = filepath.Join(binaryFolder, "casl")
+	path = filepath.Join(binaryDir, "casl")
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
 	build := exec.Command("go", "build", "-o", path, ".")
-	build.Dir = sourceFolder
+	build.Dir = sourceDir
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	return path, nil
 })
 
-// scratchFile writes a file in a folder of its own, and returns its path.
+// scratchFile writes a file in a directory of its own, and returns its path.
 func scratchFile(t *testing.T, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)

@@ -40,7 +40,7 @@ Kubo repo, init records that the store is that repo's.`,
 				}
 			}
 			if adopt || claim != "" {
-				if err := a.refuseRepo(); err != nil {
+				if err := location.RefuseRepo(a.store); err != nil {
 					return err
 				}
 			}

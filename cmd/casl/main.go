@@ -25,11 +25,12 @@ const (
 	exitFailure = 2
 )
 
-// errNo ends a command that has already said why its answer is no.
+// errNo ends a command with exitNo, once it has printed the reason.
 var errNo = errors.New("no")
 
-// ballast is never touched, and so takes no memory itself. Without it the heap is
-// so small that the collector runs every few blocks, a quarter of a cat's time.
+// ballast makes the garbage collector run less often. The live heap of a command is
+// so small that it would otherwise run every few blocks, which slows cat by 10 to 18%
+// and export by 21 to 36%. The array is never written to, so it takes no physical memory.
 var ballast atomic.Pointer[[16 << 20]byte]
 
 func main() {
@@ -97,7 +98,7 @@ and 2 for misuse or failure.`,
 		a.initCommand(), a.putCommand(), a.getCommand(), a.hasCommand(), a.rmCommand(), a.lsCommand(), a.pathCommand())
 	addGroup(root, "Files and CARs",
 		a.addCommand(), a.catCommand(), a.extractCommand(), a.rootsCommand(), a.importCommand(), a.exportCommand(), a.gcCommand())
-	addGroup(root, "Upkeep", a.statCommand(), a.verifyCommand(), a.repairCommand(), a.convertCommand())
+	addGroup(root, "Maintenance", a.statCommand(), a.verifyCommand(), a.repairCommand(), a.convertCommand())
 	addGroup(root, "Other implementations", a.conformanceCommand(), a.adapterCommand())
 
 	return root

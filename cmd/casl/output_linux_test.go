@@ -13,16 +13,16 @@ import (
 )
 
 func TestOutputKeepsAFileUntilItsSuccessorIsFlushed(t *testing.T) {
-	folder := storetest.Folder{T: t, Dir: t.TempDir()}
-	folder.Write("out", "old")
+	dir := storetest.Folder{T: t, Dir: t.TempDir()}
+	dir.Write("out", "old")
 	null, err := os.Open(os.DevNull) // which closes, and cannot be flushed
 	storetest.Must(t, err)
 	defer null.Close()
-	err = new(app).writeOutput(folder.Abs("out"), func(w io.Writer) error {
+	err = new(app).writeOutput(dir.Abs("out"), func(w io.Writer) error {
 		storetest.Must(t, unix.Dup3(int(null.Fd()), int(w.(*os.File).Fd()), unix.O_CLOEXEC))
 		return nil
 	})
-	if got := folder.Files(); !errors.Is(err, unix.EINVAL) || !maps.Equal(got, map[string]string{"out": "old"}) {
+	if got := dir.Files(); !errors.Is(err, unix.EINVAL) || !maps.Equal(got, map[string]string{"out": "old"}) {
 		t.Errorf("got %v and %q, want the flush to fail and the old file alone", err, got)
 	}
 }

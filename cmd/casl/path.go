@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 )
 
 func (a *app) pathCommand() *cobra.Command {
@@ -52,7 +53,7 @@ func (a *app) printPaths(cids []cid.Cid, pathOf func(cid.Cid) (string, error)) e
 	for _, c := range cids {
 		path, err := pathOf(c)
 		if err != nil {
-			return aboutBlock(c, err)
+			return links.Wrap(c, err)
 		}
 		if err := a.result(struct {
 			CID  string `json:"cid"`

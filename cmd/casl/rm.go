@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
@@ -27,10 +28,17 @@ In a Kubo repo the node must be stopped, and its pins are not consulted.`,
 			if err != nil {
 				return err
 			}
-			return a.withRepoLock(func() error {
-				return a.withStore(command.Context(), toChange, func(store *flatfs.Store) error {
-					return a.remove(command.Context(), store, cids)
-				})
+			place, err := a.location()
+			if err != nil {
+				return err
+			}
+			lock, err := place.LockRepo()
+			if err != nil {
+				return err
+			}
+			defer func() { _ = lock.Close() }()
+			return a.withStore(command.Context(), toChange, func(store *flatfs.Store) error {
+				return a.remove(command.Context(), store, cids)
 			})
 		},
 	}
@@ -39,7 +47,7 @@ In a Kubo repo the node must be stopped, and its pins are not consulted.`,
 func (a *app) remove(ctx context.Context, store *flatfs.Store, cids []cid.Cid) error {
 	return parallel.Each(len(cids), store.Backend().Traits().Workers(), func(i int) error {
 		if _, err := store.Size(ctx, cids[i]); errors.Is(err, flatfs.ErrNotFound) {
-			a.warn("%v", aboutBlock(cids[i], err))
+			a.warn("%v", links.Wrap(cids[i], err))
 		}
 		return store.Delete(ctx, cids[i])
 	})

@@ -139,12 +139,12 @@ func TestS3StoresSurviveRclone(t *testing.T) {
 func TestS3FilesCARsAndGC(t *testing.T) {
 	server := s3test.Start(t)
 	text := strings.Repeat("0123456789", 300<<10) // several chunks
-	folder := filepath.Dir(scratchFile(t, "file", text))
+	dir := filepath.Dir(scratchFile(t, "file", text))
 	for _, layout := range []string{"casl", "flatfs"} {
 		first, second := cli{t: t, store: server.URL()}, cli{t: t, store: server.VersionedURL()}
 		first.ok("init", "--layout", layout)
 		second.ok("init", "--layout", layout)
-		root := first.ok("add", folder)
+		root := first.ok("add", dir)
 		if got := first.ok("roots"); !strings.HasPrefix(got, root+"\t") || strings.Contains(got, "\n") {
 			t.Errorf("the roots are %q, want %s", got, root)
 		}

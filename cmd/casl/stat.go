@@ -15,6 +15,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/fsck"
 	"github.com/caslfs/flatfs/internal/display"
+	"github.com/caslfs/flatfs/internal/links"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -58,7 +59,7 @@ func (a *app) statBlocks(ctx context.Context, store *flatfs.Store, cids []cid.Ci
 	for _, c := range cids {
 		file, err := store.Stat(ctx, c)
 		if errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) {
-			a.warn("%v", aboutBlock(c, err))
+			a.warn("%v", links.Wrap(c, err))
 			answer = errNo
 			continue
 		}

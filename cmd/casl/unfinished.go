@@ -3,13 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/convert"
+	"github.com/caslfs/flatfs/internal/display"
 	"github.com/caslfs/flatfs/internal/location"
 )
 
@@ -28,13 +27,13 @@ func unfinishedAdvice(ctx context.Context, place location.Location) string {
 	if err != nil {
 		return ""
 	}
-	store := shellWord(place.Blocks)
+	store := display.ShellWord(place.Blocks)
 	if place.Repo != nil { // whose config changes too
-		store = shellWord(place.Repo.Root)
+		store = display.ShellWord(place.Repo.Root)
 	}
 	finish := fmt.Sprintf("casl --store %s convert %s", store, convertFlags(pending.To))
 	if pending.Source != "" {
-		finish = fmt.Sprintf("casl --store %s convert %s %s", shellWord(pending.Source), convertFlags(pending.To), store)
+		finish = fmt.Sprintf("casl --store %s convert %s %s", display.ShellWord(pending.Source), convertFlags(pending.To), store)
 	}
 	back := "--undo"
 	if pending.Reverses(pending.Back) {
@@ -58,14 +57,4 @@ func convertFlags(layout flatfs.Layout) string {
 		flags += " --ext " + layout.Extension
 	}
 	return flags
-}
-
-var plainWord = regexp.MustCompile(`^[\w/.:@+,=-]+$`)
-
-// shellWord quotes text for a command that the user may paste.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -12,19 +12,19 @@ import (
 	"github.com/caslfs/flatfs/internal/owner"
 )
 
-// ErrKubos reports a store whose garbage only Kubo can tell.
-var ErrKubos = errors.New("the store belongs to a Kubo repo, whose pins cannot be seen from here; use `ipfs repo gc`")
+// ErrOwnedByKubo reports a store in which only Kubo knows what is garbage.
+var ErrOwnedByKubo = errors.New("the store belongs to a Kubo repo, whose pins cannot be seen from here; use `ipfs repo gc`")
 
-// Refusal is the answer to one who would collect or adopt the repo's store. It is nil for no repo.
+// Refusal is the error for an attempt to collect or adopt the repo's store. It is nil for no repo.
 func (r *Repo) Refusal() error {
 	if r == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", r.Root, ErrKubos)
+	return fmt.Errorf("%s: %w", r.Root, ErrOwnedByKubo)
 }
 
 // StaleClaimError reports a claim whose repo is not on this machine, or uses
-// another store here. It matches [ErrKubos], as the repo may be elsewhere.
+// another store here. It matches [ErrOwnedByKubo], as the repo may be elsewhere.
 type StaleClaimError struct {
 	Store, Repo string
 	// Copy says that the store is a directory, and the repo is here with a store of its own.
@@ -38,13 +38,12 @@ func (e *StaleClaimError) Error() string {
 		e.Store, e.Repo, display.ShellWord(e.Store), display.ShellWord(e.Repo))
 }
 
-func (e *StaleClaimError) Unwrap() error { return ErrKubos }
+func (e *StaleClaimError) Unwrap() error { return ErrOwnedByKubo }
 
 // Owner returns [owner.Casl] or [owner.Unknown] for a store that no Kubo repo is
 // known to use, by its place or by a claim. For any other it fails, with
-// [ErrKubos] unless it could not tell.
+// [ErrOwnedByKubo] unless it could not tell.
 func Owner(ctx context.Context, b backend.Backend) (owner.Kind, error) {
-	store := b.Location("")
 	if local := b.Traits().Local; local != nil {
 		if repo, err := Find(local.Dir()); repo != nil || err != nil {
 			return owner.Unknown, errors.Join(err, repo.Refusal())
@@ -54,7 +53,7 @@ func Owner(ctx context.Context, b backend.Backend) (owner.Kind, error) {
 	if err != nil || record.Kind != owner.Kubo {
 		return record.Kind, err
 	}
-	repo, err := Claimant(record, store)
+	repo, err := Claimant(record, b.Location(""))
 	return owner.Unknown, errors.Join(err, repo.Refusal())
 }
 

@@ -1,6 +1,7 @@
 package location
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -37,6 +38,14 @@ func Resolve(ctx context.Context, text string) (Location, error) {
 		l.otherRepo = claimant
 	}
 	return l, nil
+}
+
+// RefuseRepo fails if text names a Kubo repo or its store. It comes before the store is
+// opened to be collected or adopted. [kuborepo.Owner] cannot replace it, since a bucket
+// or a directory on another disk leads back to its repo only once it is claimed.
+func RefuseRepo(text string) error {
+	l, err := Parse(text)
+	return cmp.Or(err, l.Repo.Refusal())
 }
 
 // LockRepo keeps Kubo out while blocks are moved or deleted, since stock Kubo

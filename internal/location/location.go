@@ -22,10 +22,11 @@ type Location struct {
 	Blocks string
 	// Repo is the Kubo repo that the store belongs to, or nil.
 	Repo *kuborepo.Repo
-	// InBucket says that Blocks is no directory.
+	// InBucket says that Blocks is on S3.
 	InBucket bool
 
-	// otherRepo has claimed the store that Repo uses too, as a copy of a repo with linked blocks does.
+	// otherRepo is a second repo that has claimed the store. That happens when Repo is
+	// a copy of it, and the blocks of both are a link to one directory.
 	otherRepo *kuborepo.Repo
 	// unknownRepo says why the store may belong to a repo though Repo is nil.
 	unknownRepo error

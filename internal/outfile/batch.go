@@ -10,14 +10,14 @@ import (
 const (
 	// maxHeld is how many files and directories a batch keeps open.
 	maxHeld = 2048
-	// maxBytes is about how much finished work a kill can undo.
+	// maxBytes limits how much finished work a kill can undo.
 	maxBytes = 256 << 20
 )
 
 // Batch lets files share their flushes. The zero value is empty.
 type Batch struct {
 	files []pendingFile
-	dirs  []pendingDir
+	dirs  []*Dir
 	bytes int64
 }
 
@@ -28,11 +28,6 @@ type pendingFile struct {
 	refused func(error)
 }
 
-type pendingDir struct {
-	*Dir
-	modTime time.Time
-}
-
 // Add takes over a file that is complete. Commit calls refused if the file cannot
 // have the name, as when that is taken and replace is false.
 func (b *Batch) Add(file *File, size int64, name string, replace bool, refused func(error)) {
@@ -40,10 +35,8 @@ func (b *Batch) Add(file *File, size int64, name string, replace bool, refused f
 }
 
 // AddDir takes over a directory whose files have all been added. Their names are
-// durable once it is committed. It gets modTime, unless that is zero.
-func (b *Batch) AddDir(dir *Dir, modTime time.Time) {
-	b.dirs = append(b.dirs, pendingDir{dir, modTime})
-}
+// durable once it is committed.
+func (b *Batch) AddDir(dir *Dir) { b.dirs = append(b.dirs, dir) }
 
 // Full says that it is time to commit.
 func (b *Batch) Full() bool {
@@ -62,21 +55,22 @@ func (b *Batch) Commit() error {
 		return err
 	}
 	for i, file := range b.files {
-		// A directory's flush may not cover a first link, and a lone file's directory may be unreadable.
-		again := file.temp == "" || len(b.files) == 1 && runtime.GOOS != "windows"
+		// A file is flushed again if this is its first link, which the directory's flush may
+		// not cover. So is a lone file, whose directory may be unreadable and so not flushed.
+		flushAgain := file.temp == "" || len(b.files) == 1 && runtime.GOOS != "windows"
 		if err := file.publish(file.name, file.replace); err != nil {
 			file.refused(err)
 			continue
 		}
-		if file.temp = ""; again {
+		if file.temp = ""; flushAgain {
 			names = append(names, contents[i])
 		}
 	}
 	for _, dir := range b.dirs {
-		if !dir.modTime.IsZero() {
-			_ = dir.entries.Chtimes(".", time.Time{}, dir.modTime) // as in SetTime
+		if !dir.ModTime.IsZero() {
+			_ = dir.entries.Chtimes(".", time.Time{}, dir.ModTime) // some file systems keep no times
 		}
-		names = append(names, flush{dir: dir.Dir})
+		names = append(names, flush{dir: dir})
 	}
 	return flushAll(names, 0)
 }

@@ -25,25 +25,29 @@ type entries interface {
 
 // Dir is a directory that files are written to.
 type Dir struct {
+	// ModTime, unless it is zero, is given to the directory once its files have their names.
+	ModTime time.Time
+
 	entries entries
 	path    string
-	// unnamed says that a file here needs no temporary name, which a kill would leave behind.
+	// unnamed says that a file can be created here with no name and linked later, so
+	// that a kill leaves no temporary file behind.
 	unnamed bool
 }
 
-// NewDir takes over root. It finds out what the file system can do, unless parent is given.
+// NewDir takes over root. A subdirectory is given its parent, to save probing the file system again.
 func NewDir(root *os.Root, parent *Dir) *Dir {
 	d := &Dir{entries: root, path: root.Name()}
 	if parent != nil {
 		d.unnamed = parent.unnamed
 	} else {
-		d.unnamed = d.canNameLater()
+		d.unnamed = d.supportsUnnamed()
 	}
 	return d
 }
 
-// canNameLater tries it, since some systems make such a file and then refuse to link it.
-func (d *Dir) canNameLater() bool {
+// supportsUnnamed also tries the link, since some systems create an unnamed file and then refuse that.
+func (d *Dir) supportsUnnamed() bool {
 	file, err := createUnnamed(d, 0o600)
 	if err != nil {
 		return false
@@ -60,22 +64,20 @@ func TempName() string { return ".casl-" + rand.Text() }
 
 // MkdirAll is [os.MkdirAll], and returns once the new directories are durable.
 func MkdirAll(path string) error {
-	var parents []string
+	var parents []flush
 	for dir := filepath.Clean(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		parents = append(parents, filepath.Dir(dir))
+		parents = append(parents, flush{dir: dirAt(filepath.Dir(dir))})
 	}
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return err
 	}
-	var batch Batch
-	for _, parent := range parents {
-		batch.AddDir(&Dir{entries: dirPath(parent), path: parent}, time.Time{})
-	}
-	return batch.Commit()
+	return flushAll(parents, 0)
 }
+
+func dirAt(path string) *Dir { return &Dir{entries: dirPath(path), path: path} }
 
 // dirPath is a directory that is not held open, and so need not be readable. It
 // does not use [filepath.Join], which misreads link/.. .

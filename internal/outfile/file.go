@@ -48,7 +48,7 @@ func (f *File) Discard() {
 	}
 }
 
-// publish fails with [fs.ErrExist] if the name is taken, unless it may replace.
+// publish gives the file its name. It fails with [fs.ErrExist] if the name is taken, unless it may replace.
 func (f *File) publish(name string, replace bool) error {
 	if f.temp == "" {
 		if err := linkUnnamed(f.File, f.dir, name); !replace || !errors.Is(err, fs.ErrExist) {
@@ -59,13 +59,13 @@ func (f *File) publish(name string, replace bool) error {
 			return err
 		}
 	}
-	if runtime.GOOS == "windows" { // which renames no open file
+	if runtime.GOOS == "windows" { // Windows cannot rename an open file
 		if err := f.Close(); err != nil {
 			return err
 		}
 	}
 	if !replace {
-		// A rename would overwrite, but it is all that FAT has.
+		// A link fails if the name is taken. FAT has no links, so there we look and then rename.
 		if f.dir.entries.Link(f.temp, name) == nil {
 			return f.dir.entries.Remove(f.temp)
 		}

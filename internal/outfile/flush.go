@@ -16,7 +16,7 @@ import (
 const (
 	// syncWorkers is how many fsyncs run at once, and so share a journal commit.
 	syncWorkers = 32
-	// minSyncAll is the fewest flushes that one of the whole file system replaces.
+	// minSyncAll is the fewest flushes that are worth one flush of the whole file system.
 	minSyncAll = 16
 	// bytesPerSync is about what a drive writes in the time of one flush.
 	bytesPerSync = 256 << 10
@@ -37,12 +37,12 @@ func flushAll(flushes []flush, bytes int64) error {
 	if err := parallel.Each(last, syncWorkers, func(i int) error { return flushes[i].run(syncToDrive) }); err != nil {
 		return err
 	}
-	return flushes[last].run((*os.File).Sync) // which also empties the drive's cache
+	return flushes[last].run((*os.File).Sync) // on macOS, this one also empties the drive's cache
 }
 
 // syncFileSystem does the flushes in one call, unless that would wait long for other
-// programs' writes. Its error may be another program's too, so each file's own
-// flush has the last word.
+// programs' writes. A failure may be about their files too, so it is not reported, and
+// the caller then flushes each file by itself.
 func syncFileSystem(flushes []flush, bytes int64) (done bool) {
 	if unwritten, known := sys.UnwrittenBytes(); !known || unwritten-bytes > int64(len(flushes))*bytesPerSync {
 		return false
@@ -79,14 +79,10 @@ func syncDir(d *Dir, sync func(*os.File) error) error {
 		err = sync(dir)
 		_ = dir.Close()
 	}
-	if runtime.GOOS == "windows" || errors.Is(err, fs.ErrPermission) || cannotBeFlushed(err) {
+	if runtime.GOOS == "windows" || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
 	return err
-}
-
-func cannotBeFlushed(err error) bool {
-	return errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported)
 }
 
 // Cause drops the path from a file system's error: it is relative, or a temporary name.

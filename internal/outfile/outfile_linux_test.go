@@ -49,7 +49,7 @@ func TestANameThatIsTakenMeanwhileIsReplacedOnlyOnRequest(t *testing.T) {
 			file.SetTime(when)
 			batch.Add(file, 4, name, replace, func(err error) { refusals = append(refusals, err) })
 		}
-		batch.AddDir(dir, time.Time{})
+		batch.AddDir(dir)
 		out.Write("kept", "theirs")
 		out.Write("replaced", "theirs")
 		storetest.Must(t, batch.Commit())
@@ -77,7 +77,7 @@ func TestAFileStaysUntilItsSuccessorIsFlushed(t *testing.T) {
 		storetest.Must(t, err)
 		var batch Batch
 		batch.Add(successor, 3, "file", true, func(err error) { t.Error(err) })
-		batch.AddDir(dir, time.Time{})
+		batch.AddDir(dir)
 		if err := batch.Commit(); !errors.Is(err, unix.EINVAL) || !maps.Equal(out.Files(), map[string]string{"file": "old"}) {
 			t.Errorf("got %v and %q, want the flush to fail and the old file alone", err, out.Files())
 		}
@@ -97,7 +97,7 @@ func TestSmallAndLargeBatchesSurviveAPowerCut(t *testing.T) {
 				want[name] = name
 				batch.Add(create(t, dir, name), 1, name, false, func(err error) { t.Error(err) })
 			}
-			batch.AddDir(dir, time.Time{})
+			batch.AddDir(dir)
 			storetest.Must(t, batch.Commit())
 			volume.PowerOff()
 			volume.Remount()

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 )
 
 // Write creates or replaces the file at path, and returns once it is durable. If
@@ -24,8 +23,8 @@ func Write(path string, write func(io.Writer) error) error {
 		}
 	}
 	parent, name := filepath.Split(path)
-	dir := &Dir{entries: dirPath(parent + "."), path: cmp.Or(parent, ".")}
-	dir.unnamed = dir.canNameLater()
+	dir := dirAt(parent + ".")
+	dir.unnamed = dir.supportsUnnamed()
 	file, err := dir.Create(mode)
 	if err != nil {
 		return fmt.Errorf("create %s: %w", path, Cause(err))
@@ -40,7 +39,7 @@ func Write(path string, write func(io.Writer) error) error {
 	var batch Batch
 	var refusal error
 	batch.Add(file, 0, name, true, func(err error) { refusal = fmt.Errorf("create %s: %w", path, Cause(err)) })
-	batch.AddDir(dir, time.Time{})
+	batch.AddDir(dir)
 	err = batch.Commit()
 	return cmp.Or(refusal, err)
 }
