@@ -17,6 +17,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/blockstore"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 type fataler interface {
@@ -54,7 +55,7 @@ func fileOf(ctx context.Context, t fataler, store *flatfs.Store, c cid.Cid) stri
 	t.Helper()
 	path, err := store.Path(ctx, c)
 	must(t, err)
-	return store.Backend().Location(path)
+	return storetest.OSPath(store.Backend(), path)
 }
 
 func TestOneBlockUnderEveryCID(t *testing.T) {
@@ -96,7 +97,7 @@ func TestCASLKeepsTrueNamesAndListsRaw(t *testing.T) {
 	must(t, bs.PutMany(ctx, stored[1:]))
 	for _, block := range stored {
 		name := block.Cid().String()
-		data, err := os.ReadFile(store.Backend().Location(name[len(name)-3:len(name)-1] + "/" + name))
+		data, err := os.ReadFile(storetest.OSPath(store.Backend(), name[len(name)-3:len(name)-1]+"/"+name))
 		if !bytes.Equal(data, block.RawData()) {
 			t.Errorf("the file of %s holds %q, %v", name, data, err)
 		}

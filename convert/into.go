@@ -38,8 +38,10 @@ func (j *job) into(ctx context.Context) error {
 	if source == target {
 		return fmt.Errorf("%s is both the source and the destination", source)
 	}
-	if temp := j.source.Location(backend.TempDir); strings.HasPrefix(target+string(filepath.Separator), temp+string(filepath.Separator)) {
-		return fmt.Errorf("the destination is in %s, which Kubo empties", temp)
+	if from, to := j.source.Traits().Local, j.target.Traits().Local; from != nil && to != nil {
+		if temp := filepath.Join(from.Dir(), backend.TempDir); strings.HasPrefix(to.Dir()+string(filepath.Separator), temp+string(filepath.Separator)) {
+			return fmt.Errorf("the destination is in %s, which Kubo empties", temp)
+		}
 	}
 	if err := j.loadPlan(ctx, source); err != nil {
 		return err

@@ -18,6 +18,8 @@ import (
 	"github.com/ipfs/go-cid"
 	ipld "github.com/ipfs/go-ipld-format"
 	"github.com/multiformats/go-multihash"
+
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 func (f fixture) extractPromptly(root cid.Cid) (out string, problems int, err error) {
@@ -109,7 +111,7 @@ func TestALargeDamagedBlockIsNotReadForEachLink(t *testing.T) {
 	f := newFixture(t)
 	large := f.put(cid.DagProtobuf, noise(1, 4<<20))
 	for _, root := range []cid.Cid{f.join(slices.Repeat([]part{{large, 1}}, 40_000)...).cid, f.dir(numbered(40_000, "", large)...)} {
-		check(os.WriteFile(f.Backend().Location(must(f.Path(t.Context(), large))), noise(2, 4<<20), 0o644))
+		check(os.WriteFile(storetest.OSPath(f.Backend(), must(f.Path(t.Context(), large))), noise(2, 4<<20), 0o644))
 		if _, _, err := f.extractPromptly(root); !errors.Is(err, ErrIncomplete) {
 			t.Error(err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 func (f fixture) sweep(roots ...cid.Cid) (Collected, error) {
@@ -73,7 +74,7 @@ func TestCollectRefuses(t *testing.T) {
 
 // wrapped reopens a store behind another back end.
 func (f fixture) wrapped(wrap func(backend.Backend) backend.Backend) fixture {
-	dir := must(flatfs.OpenFolder(f.Backend().Location(""), flatfs.Options{}))
+	dir := must(flatfs.OpenFolder(storetest.OSPath(f.Backend(), ""), flatfs.Options{}))
 	store := must(flatfs.NewStore(f.t.Context(), wrap(dir), flatfs.Options{}))
 	f.t.Cleanup(func() { store.Close() })
 	return fixture{store, f.t}

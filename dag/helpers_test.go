@@ -17,6 +17,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/testkit/dagtest"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 var (
@@ -89,7 +90,7 @@ func (f fixture) has(c cid.Cid) bool { return must(f.Has(f.t.Context(), c)) }
 func (f fixture) lose(c cid.Cid) { check(f.Delete(f.t.Context(), c)) }
 
 func (f fixture) corrupt(c cid.Cid) {
-	check(os.WriteFile(f.Backend().Location(must(f.Path(f.t.Context(), c))), []byte("rot"), 0o644))
+	check(os.WriteFile(storetest.OSPath(f.Backend(), must(f.Path(f.t.Context(), c))), []byte("rot"), 0o644))
 }
 
 func (f fixture) files() (files []flatfs.BlockInfo) {
@@ -102,7 +103,7 @@ func (f fixture) files() (files []flatfs.BlockInfo) {
 // age puts every block outside the default grace period.
 func (f fixture) age() {
 	for _, file := range f.files() {
-		check(os.Chtimes(f.Backend().Location(file.Path), time.Time{}, time.Now().Add(-2*DefaultGrace)))
+		check(os.Chtimes(storetest.OSPath(f.Backend(), file.Path), time.Time{}, time.Now().Add(-2*DefaultGrace)))
 	}
 }
 

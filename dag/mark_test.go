@@ -21,6 +21,7 @@ import (
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/cidscan"
 	"github.com/caslfs/flatfs/internal/links"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 func asRaw(c cid.Cid) cid.Cid { return cid.NewCidV1(cid.Raw, c.Hash()) }
@@ -86,7 +87,7 @@ func TestARecentBlockWithUnreadableLinksStopsCollect(t *testing.T) {
 		old, foreign := f.list(child), f.put(cid.GitRaw, []byte("old"))
 		f.age()
 		for _, parent := range []cid.Cid{f.list(child, child), undecodableParents["large dag-pb"](f, child)} {
-			file := must(os.OpenFile(f.Backend().Location(must(f.Path(t.Context(), parent))), os.O_WRONLY, 0))
+			file := must(os.OpenFile(storetest.OSPath(f.Backend(), must(f.Path(t.Context(), parent))), os.O_WRONLY, 0))
 			must(file.WriteAt([]byte("rot"), 20))
 			check(file.Close())
 			f.refusesToSweep(flatfs.ErrCorrupt, root)
@@ -213,7 +214,7 @@ func TestAnUnmountedShardStopsCollect(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, f fixture) {
 		root, child := f.raw("root"), f.raw("child")
 		f.age()
-		shard := filepath.Dir(f.Backend().Location(must(f.Path(t.Context(), f.list(child)))))
+		shard := filepath.Dir(storetest.OSPath(f.Backend(), must(f.Path(t.Context(), f.list(child)))))
 		check(os.RemoveAll(shard))
 		if err := os.Symlink(filepath.Join(t.TempDir(), "unmounted"), shard); err != nil {
 			t.Skip(err)

@@ -23,6 +23,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/blockstore"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 // The blockstore package under Kubo's collector, with Boxo's caches and blockservice between.
@@ -59,7 +60,7 @@ func TestBlockstoreUnderGC(t *testing.T) {
 
 		path, err := store.Path(ctx, bestEffort.Cid())
 		must(t, err)
-		must(t, os.Truncate(store.Backend().Location(path), 0))
+		must(t, os.Truncate(storetest.OSPath(store.Backend(), path), 0))
 		if has, err := blocks.Has(ctx, bestEffort.Cid()); has || err != nil {
 			t.Fatalf("Has of an emptied block = %v, %v", has, err)
 		}

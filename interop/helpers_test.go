@@ -16,6 +16,7 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/testkit/kubotest"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 // smallChunks makes a DAG of many blocks from little data.
@@ -73,7 +74,7 @@ func blockFile(t *testing.T, r kubotest.Repo, block string) string {
 	defer store.Close()
 	path, err := store.Path(t.Context(), cid.MustParse(block))
 	must(t, err)
-	return store.Backend().Location(path)
+	return storetest.OSPath(store.Backend(), path)
 }
 
 func empty(t *testing.T, r kubotest.Repo, block string) {

@@ -13,6 +13,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/dag"
 	"github.com/caslfs/flatfs/internal/testkit/s3test"
+	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
 func TestFilesFromAddToGC(t *testing.T) {
@@ -101,7 +102,7 @@ func TestGCLosesNoPutOfAnotherProcess(t *testing.T) {
 			contents := map[string][]byte{}
 			for file, err := range store.Files(ctx) {
 				check(err)
-				path := store.Backend().Location(file.Path)
+				path := storetest.OSPath(store.Backend(), file.Path)
 				contents[path], err = os.ReadFile(path)
 				check(err)
 				check(os.Chtimes(path, time.Time{}, time.Now().Add(-48*time.Hour)))

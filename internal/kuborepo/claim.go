@@ -53,29 +53,36 @@ func Owner(ctx context.Context, b backend.Backend) (owner.Kind, error) {
 	if err != nil || record.Kind != owner.Kubo {
 		return record.Kind, err
 	}
-	repo, err := Claimant(record, b.Location(""))
+	repo, err := Claimant(record, b)
 	return owner.Unknown, errors.Join(err, repo.Refusal())
 }
 
 // Claimant returns the repo that a record names, or nil if the record is no
 // claim. A copy of a store carries the claim along, so the repo must also name
 // the store; otherwise the error is a [*StaleClaimError].
-func Claimant(record owner.Record, store string) (*Repo, error) {
+func Claimant(record owner.Record, b backend.Backend) (*Repo, error) {
 	if record.Kind != owner.Kubo {
 		return nil, nil
 	}
+	store, local := b.Location(""), b.Traits().Local
+	isStore := func(place string) bool {
+		if local != nil {
+			return SameStore(place, local.Dir())
+		}
+		return InBucket(place) && InBucket(store) && SameStore(place, store)
+	}
 	repo, err := read(record.Repo)
-	if repo == nil && isDamagedRepo(record.Repo) && SameStore(filepath.Join(record.Repo, usualBlocks), store) {
-		return &Repo{Root: record.Repo, Blocks: store}, nil
+	if repo == nil && isDamagedRepo(record.Repo) && local != nil && isStore(filepath.Join(record.Repo, usualBlocks)) {
+		return &Repo{Root: record.Repo, Blocks: local.Dir()}, nil
 	}
 	switch {
 	case err != nil && !errors.Is(err, errOtherDatastore):
 		return nil, fmt.Errorf("%s is claimed by the Kubo repo %s, which cannot be read: %w", store, record.Repo, err)
 	case repo == nil:
 		return nil, &StaleClaimError{Store: store, Repo: record.Repo}
-	case SameStore(repo.Blocks, store):
+	case isStore(repo.Blocks):
 		return repo, nil
 	}
 	_, err = os.Stat(repo.Blocks)
-	return nil, &StaleClaimError{Store: store, Repo: record.Repo, Copy: err == nil && !InBucket(store)}
+	return nil, &StaleClaimError{Store: store, Repo: record.Repo, Copy: err == nil && local != nil}
 }

@@ -28,7 +28,7 @@ func Resolve(ctx context.Context, text string) (Location, error) {
 	var claimant *kuborepo.Repo
 	record, err := owner.Read(ctx, b)
 	if err == nil {
-		claimant, err = kuborepo.Claimant(record, b.Location(""))
+		claimant, err = kuborepo.Claimant(record, b)
 	}
 	stale, _ := errors.AsType[*kuborepo.StaleClaimError](err)
 	switch {

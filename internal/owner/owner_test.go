@@ -40,7 +40,7 @@ func TestKubosClaimWins(t *testing.T) {
 		t.Errorf("the record counts as usage: %+v, %v", usage, err)
 	}
 	for _, damaged := range []string{"", "\x00\x00\x00\x00\x00", "cas", "casl\nkubo \"/r\"", `kubo "/re`, `kubo ""`, strings.Repeat("casl", maxSize)} {
-		if err := os.WriteFile(b.Location(File), []byte(damaged), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, File), []byte(damaged), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		if got, err := Read(ctx, b); !errors.Is(err, ErrDamaged) {

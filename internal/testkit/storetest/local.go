@@ -1,6 +1,15 @@
 package storetest
 
-import "github.com/caslfs/flatfs/backend"
+import (
+	"path/filepath"
+
+	"github.com/caslfs/flatfs/backend"
+)
+
+// OSPath is where the operating system has a path of a local back end.
+func OSPath(b backend.Backend, path string) string {
+	return filepath.Join(b.Traits().Local.Dir(), path)
+}
 
 // WithLocal is a back end whose [backend.Local] is another one.
 func WithLocal(b backend.Backend, local backend.Local) backend.Backend { return withLocal{b, local} }
