@@ -63,11 +63,11 @@ func OpenStore(ctx context.Context, path string, opts Options) (*Store, error) {
 // and for tools that work on stores that do not open.
 func OpenFolder(path string, opts Options) (backend.Backend, error) {
 	dir, err := disk.Open(path, disk.Options{
-		Create:    opts.Create,
-		ReadOnly:  opts.ReadOnly,
-		Exclusive: opts.Exclusive,
-		FileMode:  opts.FileMode,
-		Patience:  opts.DescriptorWait,
+		Create:     opts.Create,
+		ReadOnly:   opts.ReadOnly,
+		Exclusive:  opts.Exclusive,
+		FileMode:   opts.FileMode,
+		RetryLimit: opts.DescriptorWait,
 	})
 	if errors.Is(err, fs.ErrNotExist) && !opts.Create {
 		return nil, ErrDatastoreDoesNotExist

@@ -12,7 +12,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
@@ -39,7 +38,7 @@ func TestUnreachableShardIsAnErrorForEveryCall(t *testing.T) {
 				s, b, other := r.open(), newBlock(0, 10), newBlock(1, 10)
 				r.put(s, b, other)
 				r.ok(s.Close())
-				r.ok(os.Remove(r.path(disk.UsageFile)))
+				r.ok(os.Remove(r.path(backend.UsageFile)))
 				s = r.open()
 				shard, aside := filepath.Dir(r.path(r.name(b))), filepath.Join(r.TempDir(), "shard")
 				r.ok(os.Rename(shard, aside))

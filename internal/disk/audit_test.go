@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caslfs/flatfs/internal/disk"
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
 
@@ -92,7 +92,7 @@ func (a *audit) callCount() int {
 }
 
 func promised(name string) bool {
-	return !strings.HasPrefix(name, ".temp") && name != disk.UsageFile && !strings.Contains(name, "/.")
+	return !strings.HasPrefix(name, ".temp") && name != backend.UsageFile && !strings.Contains(name, "/.")
 }
 
 // volatile is what a power cut could take now.
@@ -187,7 +187,7 @@ func (f *auditedFS) Name(file sys.File, name string) error {
 	unnamed := file.(*auditedFile)
 	return f.change("name", name, func() error { return f.FS.Name(unnamed.File, name) }, func() {
 		f.named(name, unnamed.inode, false)
-		unnamed.inode.dirty = unnamed.inode.dirty || !f.Traits().Logged // its link count
+		unnamed.inode.dirty = unnamed.inode.dirty || !f.Traits().LogsLinks // its link count
 	})
 }
 
@@ -271,7 +271,7 @@ func (f *auditedFS) SyncDrive() error { return f.do("sync-drive", "", func() err
 
 func (f *auditedFS) SyncAll() error {
 	return f.do("sync-all", "", func() error {
-		if !f.Traits().Native {
+		if !f.Traits().HasSyncfs {
 			return errors.ErrUnsupported
 		}
 		clear(f.dirtyNames)
@@ -290,11 +290,11 @@ type closerFunc func() error
 
 func (c closerFunc) Close() error { return c() }
 
-func (f *auditedFS) LockDir(name string, mode sys.LockMode) (io.Closer, error) {
+func (f *auditedFS) TryLockDir(name string, mode sys.LockMode) (io.Closer, error) {
 	if err := f.do("lock", name, func() error { return nil }); err != nil {
 		return nil, err
 	}
-	lock, err := f.FS.LockDir(name, mode)
+	lock, err := f.FS.TryLockDir(name, mode)
 	if err != nil {
 		return nil, err
 	}
@@ -356,12 +356,12 @@ func (f *auditedFile) Touch() error { return f.do("touch", f.name, f.File.Touch)
 
 func (f *auditedFile) StartSync() {}
 
-func (f *auditedFile) Lock(mode sys.LockMode) error {
-	return f.do("flock", f.name, func() error { return f.File.Lock(mode) })
+func (f *auditedFile) TryLock(mode sys.LockMode) error {
+	return f.do("flock", f.name, func() error { return f.File.TryLock(mode) })
 }
 
-func (f *auditedFile) SetSeal(seal []byte) error {
-	return f.do("seal", f.name, func() error { return f.File.SetSeal(seal) })
+func (f *auditedFile) SetChecksum(sum []byte) error {
+	return f.do("checksum", f.name, func() error { return f.File.SetChecksum(sum) })
 }
 
 func (f *auditedFile) Close() error { return f.release(f.name, f.File) }

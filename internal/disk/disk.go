@@ -1,74 +1,76 @@
-// Package disk is the file-system back end: the only code that creates,
-// flushes or renames block files. docs/durability.md has the reasoning.
+// Package disk is the file-system back end: the only code that creates, flushes or
+// renames block files. docs/durability.md says what it promises.
+//
+// This package reads, writes and lists; put.go follows one value from top to
+// bottom. Three packages keep its promises, and each opens with its protocol:
+// commit flushes, journal recovers from power cuts, and usage keeps the total size.
+// All of them work on a [tree.Tree].
+//
+// Locks are taken in this order, and any may be skipped:
+//
+//  1. the journal's scan mutex, or the usage's mutex
+//  2. the lock of one directory ([tree.Tree.WithLock]), the only one that other processes hold
+//  3. the Committer's turn
+//  4. the dirty window
+//  5. the session's mutex, or the usage's lock around a change
+//  6. the Committer's list of changes
+//
+// So no flush waits for another process.
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	logging "github.com/ipfs/go-log/v2"
-
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/commit"
+	"github.com/caslfs/flatfs/internal/disk/journal"
 	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/disk/tree"
+	"github.com/caslfs/flatfs/internal/disk/usage"
 	"github.com/caslfs/flatfs/internal/filemode"
 )
 
-var log = logging.Logger("flatfs")
-
 const (
-	defaultFileMode = 0o660
-	defaultPatience = 10 * time.Second
+	defaultFileMode   = 0o660
+	defaultRetryLimit = 10 * time.Second
 )
 
 // Options configures a Disk. The zero value is a shared, writable one.
 type Options struct {
-	// Create makes the folder if it is missing.
+	// Create makes the directory if it is missing.
 	Create bool
 	// ReadOnly refuses every write, the Disk's own included.
 	ReadOnly bool
-	// Exclusive keeps other Disks out of the folder, in any process.
+	// Exclusive keeps other Disks out of the directory, in any process.
 	Exclusive bool
 	// FileMode is the mode of new files, before the umask; 0 means 0660.
 	FileMode fs.FileMode
-	// Patience is how long to wait for a free descriptor; 0 means 10 s.
-	Patience time.Duration
-	// System opens the folder; nil means [sys.Open].
+	// RetryLimit is how long to wait for a free descriptor; 0 means 10 s.
+	RetryLimit time.Duration
+	// System opens the directory; nil means [sys.Open].
 	System func(root string) (sys.FS, error)
 }
 
-// Disk is a folder of files. It writes nothing until it is asked to.
+// Disk is a directory of files. It writes nothing until it is asked to.
 type Disk struct {
-	fs                sys.FS
-	traits            sys.Traits
-	readOnly          bool
-	fileMode, dirMode fs.FileMode
-	claim             io.Closer
-	shards            atomic.Pointer[func(name string) bool]
+	tree    *tree.Tree
+	commits *commit.Committer
+	journal *journal.Journal
+	usage   *usage.Counter
 
-	calls   atomic.Int64 // running calls, plus closedBit
-	drained chan struct{}
-	closing context.Context
-	cancel  context.CancelFunc
-	close   func() error
-
-	locks    folderLocks
-	places   folderPlaces
-	session  session
-	writer   writer
-	flusher  flusher
-	window   window
-	recovery recovery
-	usage    usage
+	calls  calls
+	close  func() error
+	names  atomic.Pointer[backend.Names]
+	writer writer
 }
 
 var (
@@ -76,56 +78,79 @@ var (
 	_ backend.Local   = (*Disk)(nil)
 )
 
-// Open opens a folder. If it is missing the error matches [fs.ErrNotExist].
+// Open opens a directory. If it is missing the error matches [fs.ErrNotExist].
 func Open(root string, opts Options) (*Disk, error) {
 	if root == "" {
 		return nil, fmt.Errorf("no folder named: %w", fs.ErrNotExist)
 	}
-	opts = opts.withDefaults()
-	if err := filemode.Check(opts.FileMode); err != nil {
+	mode, open := cmp.Or(opts.FileMode, defaultFileMode), opts.System
+	if err := filemode.Check(mode); err != nil {
 		return nil, err
 	}
-	dirMode := opts.FileMode | opts.FileMode&0o444>>2
+	if open == nil {
+		open = sys.Open
+	}
 	if opts.Create && !opts.ReadOnly {
-		if err := makeRoot(root, dirMode, opts.System); err != nil {
+		if err := makeRoot(root, tree.DirMode(mode), open); err != nil {
 			return nil, err
 		}
 	}
-	system, err := opts.System(root)
+	system, err := open(root)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: root, Err: err}
 	}
-	d := &Disk{
-		fs:       sys.Patient(system, opts.Patience),
-		traits:   system.Traits(),
-		readOnly: opts.ReadOnly,
-		fileMode: opts.FileMode,
-		dirMode:  dirMode,
-		drained:  make(chan struct{}),
-		flusher:  flusher{turn: make(chan struct{}, 1), gathering: gathering{complete: make(chan struct{}, 1)}},
+	t := &tree.Tree{
+		FS:       sys.RetryOnEMFILE(system, cmp.Or(opts.RetryLimit, defaultRetryLimit)),
+		Traits:   system.Traits(),
+		FileMode: mode,
+		ReadOnly: opts.ReadOnly,
 	}
-	if d.claim, err = d.claimRoot(opts.Exclusive); err != nil {
-		return nil, errors.Join(err, system.Close())
+	rootLock, err := t.LockRoot(opts.Exclusive)
+	if err != nil {
+		return nil, errors.Join(err, t.Close())
 	}
-	d.closing, d.cancel = context.WithCancel(context.Background())
-	d.close = sync.OnceValue(d.shutDown)
-	return d, nil
+	return assemble(t, rootLock), nil
 }
 
-func (o Options) withDefaults() Options {
-	if o.FileMode == 0 {
-		o.FileMode = defaultFileMode
-	}
-	if o.Patience == 0 {
-		o.Patience = defaultPatience
-	}
-	if o.System == nil {
-		o.System = sys.Open
-	}
-	return o
+// assemble gives each part what it needs of the others.
+func assemble(t *tree.Tree, rootLock io.Closer) *Disk {
+	d := &Disk{tree: t, calls: calls{drained: make(chan struct{})}}
+	d.writer.spares.ready = make(chan spare, maxSpares)
+	d.commits = commit.New(t, d.flushInBackground)
+	d.journal = journal.New(t, d.commits, journal.Env{
+		Dirs: d.dirs,
+		RemoveIf: func(ctx context.Context, path string, condition func() (bool, error)) error {
+			_, err := d.removeIf(ctx, path, func(sys.Info) (bool, error) { return condition() })
+			return err
+		},
+		InvalidateUsage: func() error { return d.usage.Invalidate() },
+	})
+	d.usage = usage.New(t, usage.Env{
+		Dirs: d.dirs,
+		ReadDir: func(ctx context.Context, dir string, visit func(backend.Page)) error {
+			return d.readDir(ctx, dir, backend.ListOptions{Info: true}, visit)
+		},
+		DeadWriters:   d.journal.DeadWriters,
+		AwaitRecovery: d.journal.AwaitPass,
+	})
+	var beginClosing context.CancelFunc
+	t.Closing, beginClosing = context.WithCancel(context.Background())
+	d.close = sync.OnceValue(func() error {
+		beginClosing()
+		d.calls.drain()
+		d.journal.StopRecovery()
+		d.writer.spares.drop()
+		err := d.commits.Close()
+		d.journal.End(d.usage.Close() == nil && err == nil)
+		return errors.Join(err, rootLock.Close(), t.Close())
+	})
+	return d
 }
 
-// makeRoot durably makes a folder and its missing parents.
+// Close implements [backend.Backend]. Later calls repeat the first one's result.
+func (d *Disk) Close() error { return d.close() }
+
+// makeRoot durably makes a directory and its missing parents.
 func makeRoot(root string, mode fs.FileMode, open func(string) (sys.FS, error)) error {
 	root, err := filepath.Abs(root)
 	if err != nil || filepath.Dir(root) == root {
@@ -158,36 +183,10 @@ func makeRoot(root string, mode fs.FileMode, open func(string) (sys.FS, error)) 
 }
 
 // Traits implements [backend.Backend].
-func (d *Disk) Traits() backend.Traits { return backend.Traits{Parallelism: workers(), Local: d} }
+func (d *Disk) Traits() backend.Traits { return backend.Traits{Parallelism: tree.Workers(), Local: d} }
 
 // Dir implements [backend.Local].
-func (d *Disk) Dir() string { return d.traits.Root }
-
-// workers is capped because past it they queue on the journal.
-func workers() int { return min(runtime.GOMAXPROCS(0), 16) }
+func (d *Disk) Dir() string { return d.tree.Root }
 
 // Location implements [backend.Backend].
-func (d *Disk) Location(path string) string { return filepath.Join(d.traits.Root, path) }
-
-// pathError names the file that a system call failed on, unless err names one.
-func (d *Disk) pathError(op, path string, err error) error {
-	if _, named := errors.AsType[*fs.PathError](err); named || err == nil {
-		return err
-	}
-	if sys.ReadOnlyMedium(err) {
-		err = fmt.Errorf("%w: %w", backend.ErrReadOnly, err)
-	}
-	return &fs.PathError{Op: op, Path: d.Location(path), Err: err}
-}
-
-// absent is true also when a stray file has the name of the path's folder.
-func absent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-func folderOf(path string) string {
-	if slash := strings.IndexByte(path, '/'); slash >= 0 {
-		return path[:slash]
-	}
-	return "."
-}
+func (d *Disk) Location(path string) string { return d.tree.Location(path) }

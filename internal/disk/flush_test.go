@@ -61,36 +61,27 @@ func TestNoFileIsBornBeforeItsWindow(t *testing.T) {
 	}
 }
 
-func TestOneFlushOfTheRootVouchesOnlyForTheFoldersBeforeIt(t *testing.T) {
+func TestTheRootIsFlushedOnceForEachShardWhoeverMadeIt(t *testing.T) {
 	s := plain
 	s.sync = true
 	store, audit := s.openAudited(t)
-	mkdirUnflushed := func(n int) {
-		folder := filepath.Dir(fileOf(t, audit.root, s.format, blockOf(n)))
-		if os.Mkdir(folder, 0o700) == nil { // as another program would
+	for n := range 50 {
+		file := fileOf(t, audit.root, s.format, blockOf(n))
+		if shard := filepath.Dir(file); os.Mkdir(shard, 0o700) == nil { // as another program would
 			audit.mu.Lock()
-			defer audit.mu.Unlock()
-			audit.dirtyNames[filepath.Base(folder)] = true
+			audit.dirtyNames[filepath.Base(shard)] = true
+			audit.mu.Unlock()
 		}
+		putBlocks(t, store, n, n+1)
+		audit.wantDurable(file)
 	}
-	flushes := 0
 	audit.setBefore(func(call, name string) error {
 		if call == "sync-dir" && name == "." {
-			flushes++
+			t.Error("a put to a known shard flushed the root")
 		}
 		return nil
 	})
-	for n := range 40 {
-		mkdirUnflushed(n)
-	}
-	for n := range 50 {
-		if n == 40 && flushes > 4 {
-			t.Errorf("40 puts flushed the root %d times", flushes)
-		}
-		mkdirUnflushed(n)
-		putBlocks(t, store, n, n+1)
-		audit.wantDurable(fileOf(t, audit.root, s.format, blockOf(n)))
-	}
+	putBlocks(t, store, 0, 50)
 }
 
 func TestWritersShareFlushes(t *testing.T) {
@@ -225,12 +216,12 @@ func TestOnlyOldForeignTempsAreCleared(t *testing.T) {
 	}
 }
 
-func TestAnUnsealedOpaqueValueIsFlushedFirst(t *testing.T) {
+func TestAValueThatRecoveryCannotCheckIsFlushedFirst(t *testing.T) {
 	s := plain
 	s.skipVerify = true
 	store, audit := s.openAudited(t)
 	audit.setBefore(func(call, _ string) error {
-		if call == "seal" {
+		if call == "checksum" {
 			return syscall.ENOTSUP
 		}
 		return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/multiformats/go-multihash"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 )
@@ -57,7 +58,7 @@ func eachSetup(t *testing.T, test func(*testing.T, setup)) {
 }
 
 func (s setup) tryOpen(t testing.TB, dir string, system system) (*flatfs.Store, error) {
-	d, err := disk.Open(dir, disk.Options{Create: true, ReadOnly: s.readOnly, System: system, Patience: 1})
+	d, err := disk.Open(dir, disk.Options{Create: true, ReadOnly: s.readOnly, System: system, RetryLimit: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +175,7 @@ func trueUsage(t testing.TB, dir string) (total int64) {
 		for _, path := range paths {
 			info, err := os.Stat(filepath.Join(dir, path))
 			must(t, err)
-			if !info.IsDir() && path != disk.UsageFile && !strings.Contains("/"+path, "/.") {
+			if !info.IsDir() && path != backend.UsageFile && !strings.Contains("/"+path, "/.") {
 				total += info.Size()
 			}
 		}

@@ -185,8 +185,8 @@ func scratchRoot(t *testing.T) string {
 
 // TestMissingFeatures runs on file systems that lack one thing or all, as NFS, SMB and FUSE may.
 func TestMissingFeatures(t *testing.T) {
-	features := [][]string{{"create-unnamed"}, {"name"}, {"link"}, {"seal"}, {"sync-all"}, {"lock", "flock"},
-		{"create-unnamed", "link", "seal", "sync-all", "lock", "flock"}}
+	features := [][]string{{"create-unnamed"}, {"name"}, {"link"}, {"checksum"}, {"sync-all"}, {"lock", "flock"},
+		{"create-unnamed", "link", "checksum", "sync-all", "lock", "flock"}}
 	eachSetup(t, func(t *testing.T, s setup) {
 		for _, lacking := range features {
 			for name, scenario := range scenarios {

@@ -3,6 +3,7 @@ package disk
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -10,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/commit"
 	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/disk/tree"
 )
 
 // Move implements [backend.Local].
@@ -22,19 +25,23 @@ func (d *Disk) Move(_ context.Context, from, to string) error {
 			}
 			return errors.ErrUnsupported // a relative link would break
 		}
-		if err := d.leaveWindowBehind(); err != nil {
-			return err
+		// The file may be unflushed, and the Committer knows it by its old name.
+		if _, open := d.journal.EnterIfOpen(false); open {
+			d.journal.Leave()
+			if err := d.commits.Barrier(); err != nil {
+				return err
+			}
 		}
-		err := d.account(to, size, func() error {
-			return d.inFolder(folderOf(to), func() error { return d.fs.Rename(from, to) })
+		err := d.usage.Account(to, size, func() error {
+			return d.inDir(tree.DirOf(to), func() error { return d.tree.Rename(from, to) })
 		})
 		if errors.Is(err, fs.ErrExist) {
 			return d.moveOntoTaken(from, to)
 		} else if err != nil {
 			return err
 		}
-		d.note(change{path: from}, change{path: to})
-		return d.account(from, -size, func() error { return nil })
+		d.commits.Note(commit.Change{Path: from}, commit.Change{Path: to})
+		return d.usage.Account(from, -size, func() error { return nil })
 	})
 }
 
@@ -48,57 +55,59 @@ func (d *Disk) moveOntoTaken(from, to string) error {
 	if errFrom != nil || errTo != nil {
 		return fs.ErrExist
 	}
-	sourceFolder, errFrom := os.Stat(filepath.Dir(source))
-	targetFolder, errTo := os.Stat(filepath.Dir(target))
-	mountedTwice := errFrom == nil && errTo == nil && os.SameFile(sourceFolder, targetFolder) && filepath.Base(source) == filepath.Base(target)
+	sourceDir, errFrom := os.Stat(filepath.Dir(source))
+	targetDir, errTo := os.Stat(filepath.Dir(target))
+	mountedTwice := errFrom == nil && errTo == nil && os.SameFile(sourceDir, targetDir) && filepath.Base(source) == filepath.Base(target)
 	if mountedTwice || source == target || strings.EqualFold(source, target) && d.ignoresCase() {
 		return backend.ErrAlias
 	}
 	return fs.ErrExist
 }
 
-// ignoresCase needs the temp folder. It does not compare inode numbers, because
+// ignoresCase needs the temp directory. It does not compare inode numbers, because
 // FUSE drivers make one up for each spelling.
 func (d *Disk) ignoresCase() bool {
-	_, err := d.fs.Stat(strings.ToUpper(tempFolder))
-	return !absent(err)
+	_, err := d.tree.Stat(strings.ToUpper(backend.TempDir))
+	return !tree.Absent(err)
 }
 
-// respell is for file systems on which FlatFS's folder "NQ" is CASL's "nq".
+// respell is for file systems on which FlatFS's directory "NQ" is CASL's "nq".
 func (d *Disk) respell(from, to string) error {
-	defer d.note(change{path: to}, change{path: "."})
-	if folderOf(from) != folderOf(to) {
-		if err := d.fs.Replace(folderOf(from), folderOf(to)); err != nil {
+	defer d.commits.Note(commit.Change{Path: to}, commit.Change{Path: "."})
+	if tree.DirOf(from) != tree.DirOf(to) {
+		if err := d.tree.Replace(tree.DirOf(from), tree.DirOf(to)); err != nil {
 			return err
 		}
 	}
 	if path.Base(from) == path.Base(to) {
 		return nil
 	}
-	return d.fs.Replace(from, to)
+	return d.tree.Replace(from, to)
 }
 
 // Link implements [backend.Local].
 func (d *Disk) Link(_ context.Context, source backend.Backend, from, to string) error {
 	other, ok := source.Traits().Local.(*Disk)
-	if !ok || other.traits.Owner != d.traits.Owner { // a link would keep the other's owner
+	if !ok || other.tree.Owner != d.tree.Owner { // a link would keep the other's owner
 		return errors.ErrUnsupported
 	}
-	if err := other.enter(); err != nil {
+	if err := other.calls.enter(); err != nil {
 		return err
 	}
-	defer other.leave()
+	defer other.calls.leave()
 	return d.giveName(other, from, to, func(size int64) error {
 		err := d.link(other.Location(from), to, size)
 		if err != nil {
 			return err
 		}
 		// Flushing a file means opening it, and repair links to files that do not open.
-		file, err := d.fs.Open(to)
-		if err == nil {
+		change := commit.Change{Path: to, Scope: commit.File}
+		if file, err := d.tree.Open(to); err == nil {
 			_ = file.Close()
+		} else if errors.Is(err, fs.ErrPermission) {
+			change.Scope = commit.NameOnly
 		}
-		d.note(change{path: to, data: !errors.Is(err, fs.ErrPermission)})
+		d.commits.Note(change)
 		return nil
 	})
 }
@@ -107,16 +116,13 @@ func (d *Disk) giveName(source *Disk, from, to string, step func(size int64) err
 	if err := d.enterToChange(); err != nil {
 		return err
 	}
-	defer d.leave()
+	defer d.calls.leave()
 	// A full disk may refuse the session, and must still let a conversion be reversed.
-	_ = d.beginSession()
-	if err := d.limitPending(); err != nil {
-		return d.writeError(to, err)
-	}
-	if err := source.hideTorn(from); err != nil {
+	_ = d.journal.Begin()
+	if err := source.journal.HideTorn(from); err != nil {
 		return source.readError(from, err)
 	}
-	info, err := source.statFile(from)
+	info, err := source.tree.StatFile(from)
 	if err != nil {
 		return source.readError(from, err)
 	}
@@ -127,4 +133,32 @@ func (d *Disk) giveName(source *Disk, from, to string, step func(size int64) err
 		err = errors.Join(errors.ErrUnsupported, err)
 	}
 	return d.writeError(to, err)
+}
+
+// Duplicate implements [backend.Local].
+func (d *Disk) Duplicate(ctx context.Context, from, to string) error {
+	if err := d.enterToChange(); err != nil {
+		return err
+	}
+	defer d.calls.leave()
+	if err := d.journal.HideTorn(from); err != nil {
+		return d.readError(from, err)
+	}
+	file, size, err := d.tree.OpenFile(from)
+	if err != nil {
+		return d.readError(from, err)
+	}
+	defer func() { _ = file.Close() }()
+	found, err := d.renew(ctx, to, io.NewSectionReader(file, 0, size))
+	if err == nil && found != renewed {
+		var t *temp
+		if t, err = d.flushedCopy(tree.DirOf(to), io.NewSectionReader(file, 0, size), false); err == nil {
+			err = d.replaceWith(ctx, t, to)
+			t.release()
+		}
+	}
+	if err != nil {
+		return d.writeError(to, err)
+	}
+	return d.finish([]commit.Change{{Path: to, Scope: commit.File}}, backend.Sync, nil)
 }

@@ -2,14 +2,13 @@ package disk
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"sync"
 
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/disk/tree"
 )
 
 // Reads ignore their context: they are short, and Kubo's `repo verify --drop`
@@ -17,14 +16,14 @@ import (
 
 // Stat implements [backend.Backend].
 func (d *Disk) Stat(_ context.Context, path string) (backend.Info, error) {
-	if err := d.enter(); err != nil {
+	if err := d.calls.enter(); err != nil {
 		return backend.Info{}, err
 	}
-	defer d.leave()
-	if err := d.hideTorn(path); err != nil {
+	defer d.calls.leave()
+	if err := d.journal.HideTorn(path); err != nil {
 		return backend.Info{}, d.readError(path, err)
 	}
-	info, err := d.statFile(path)
+	info, err := d.tree.StatFile(path)
 	if err != nil {
 		return backend.Info{}, d.readError(path, err)
 	}
@@ -33,27 +32,27 @@ func (d *Disk) Stat(_ context.Context, path string) (backend.Info, error) {
 
 // Read implements [backend.Backend].
 func (d *Disk) Read(_ context.Context, path string, limit int64) ([]byte, error) {
-	if err := d.enter(); err != nil {
+	if err := d.calls.enter(); err != nil {
 		return nil, err
 	}
-	defer d.leave()
-	if err := d.hideTorn(path); err != nil {
+	defer d.calls.leave()
+	if err := d.journal.HideTorn(path); err != nil {
 		return nil, d.readError(path, err)
 	}
-	data, err := d.readFile(path, limit)
+	data, err := d.tree.ReadFile(path, limit)
 	return data, d.readError(path, err)
 }
 
 // Open implements [backend.Backend].
 func (d *Disk) Open(_ context.Context, path string) (backend.File, error) {
-	if err := d.enter(); err != nil {
+	if err := d.calls.enter(); err != nil {
 		return nil, err
 	}
-	defer d.leave()
-	if err := d.hideTorn(path); err != nil {
+	defer d.calls.leave()
+	if err := d.journal.HideTorn(path); err != nil {
 		return nil, d.readError(path, err)
 	}
-	file, size, err := d.openFile(path)
+	file, size, err := d.tree.OpenFile(path)
 	if err != nil {
 		return nil, d.readError(path, err)
 	}
@@ -63,53 +62,10 @@ func (d *Disk) Open(_ context.Context, path string) (backend.File, error) {
 }
 
 func (d *Disk) readError(path string, err error) error {
-	if err = d.blameDir(path, err); err != nil && absent(err) {
+	if err = d.tree.ConfirmAbsence(path, err); err != nil && tree.Absent(err) {
 		return backend.ErrNotFound
 	}
-	return d.pathError("read", path, err)
-}
-
-// statFile and openFile take anything but a regular file for absent.
-func (d *Disk) statFile(path string) (sys.Info, error) {
-	info, err := d.fs.Stat(path)
-	if err == nil && info.Type != sys.Regular {
-		err = fs.ErrNotExist
-	}
-	return info, err
-}
-
-func (d *Disk) openFile(path string) (sys.File, int64, error) {
-	file, err := d.fs.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := file.Stat()
-	if err == nil && info.Type != sys.Regular {
-		err = fs.ErrNotExist
-	}
-	if err != nil {
-		_ = file.Close()
-		return nil, 0, err
-	}
-	return file, info.Size, nil
-}
-
-func (d *Disk) readFile(path string, limit int64) ([]byte, error) {
-	file, size, err := d.openFile(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	if size > limit {
-		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", backend.ErrTooLarge, size, limit)
-	}
-	data := make([]byte, size)
-	if _, err := file.ReadAt(data, 0); errors.Is(err, io.EOF) {
-		return nil, io.ErrUnexpectedEOF
-	} else if err != nil {
-		return nil, err
-	}
-	return data, nil
+	return d.tree.PathError("read", path, err)
 }
 
 // openFile keeps a caller from using a descriptor after Close, when its number

@@ -15,7 +15,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/testkit/powercut"
 )
 
@@ -34,10 +33,10 @@ func (s setup) openFailing(t *testing.T, dir string, before func(call, name stri
 	return s.openOn(t, dir, audit.over(systems[s.system]))
 }
 
-func TestRecoverySparesUnsealedEncryptedValues(t *testing.T) {
+func TestRecoverySparesEncryptedValuesWithoutChecksums(t *testing.T) {
 	s := setup{system: "portable", format: flatfs.FlatFS, skipVerify: true}
 	if dir, _, is := asWorker(); is {
-		store := s.openFailing(t, dir, failing("seal", "", syscall.ENOTSUP))
+		store := s.openFailing(t, dir, failing("checksum", "", syscall.ENOTSUP))
 		for n := range 5 {
 			must(t, store.PutBlock(t.Context(), disguised(n).cid, disguised(n).data))
 		}
@@ -182,7 +181,7 @@ func TestAReaderNoticesAKill(t *testing.T) {
 		putAndHang(t, dir)
 	}
 	dir, s := t.TempDir(), plain
-	must(t, errors.Join(s.open(t, dir).Close(), os.Remove(filepath.Join(dir, disk.UsageFile))))
+	must(t, errors.Join(s.open(t, dir).Close(), os.Remove(filepath.Join(dir, backend.UsageFile))))
 	s.readOnly = true
 	reader := s.open(t, dir)
 	for range 2 {

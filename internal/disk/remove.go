@@ -6,58 +6,52 @@ import (
 	"time"
 
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/internal/disk/commit"
 	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/disk/tree"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
 // Remove implements [backend.Backend].
-func (d *Disk) Remove(_ context.Context, paths []string, when backend.Durability) error {
+func (d *Disk) Remove(ctx context.Context, paths []string, durability backend.Durability) error {
 	if err := d.enterToChange(); err != nil {
 		return err
 	}
-	defer d.leave()
-	if err := d.limitPending(); err != nil {
-		return err
+	defer d.calls.leave()
+	if durability == backend.Sync {
+		d.commits.BeginSynced()
+		defer d.commits.EndSynced()
 	}
-	if when == backend.Sync {
-		d.flusher.expect()
-		defer d.flusher.finished()
-	}
-	paths = slices.Clone(paths)
-	sortByPlace(d, paths, func(path string) string { return path })
-	changes := make([]change, len(paths))
-	err := parallel.Apart(len(paths), workers(), func(i int) error {
-		_, err := d.removeIf(paths[i], nil)
+	changes := make([]commit.Change, len(paths))
+	err := parallel.Each(len(paths), tree.Workers(), func(i int) error {
+		_, err := d.removeIf(ctx, paths[i], nil)
 		if err == nil { // an absent file too: whoever removed it may not have flushed
-			changes[i].path = paths[i]
+			changes[i].Path = paths[i]
 		}
 		return err
 	})
-	return d.conclude(slices.DeleteFunc(changes, func(c change) bool { return c.path == "" }), when, err)
+	return d.finish(slices.DeleteFunc(changes, func(c commit.Change) bool { return c.Path == "" }), durability, err)
 }
 
 // Expire implements [backend.Backend].
-func (d *Disk) Expire(_ context.Context, path string, cutoff time.Time) (bool, error) {
+func (d *Disk) Expire(ctx context.Context, path string, cutoff time.Time) (bool, error) {
 	if err := d.enterToChange(); err != nil {
 		return false, err
 	}
-	defer d.leave()
-	if err := d.limitPending(); err != nil {
-		return false, err
-	}
-	removed, err := d.removeIf(path, func(info sys.Info) (bool, error) { return info.ModTime.Before(cutoff), nil })
+	defer d.calls.leave()
+	removed, err := d.removeIf(ctx, path, func(info sys.Info) (bool, error) { return info.ModTime.Before(cutoff), nil })
 	if removed {
-		d.note(change{path: path})
+		d.commits.Note(commit.Change{Path: path})
 	}
 	return removed, err
 }
 
 // removeIf removes a regular file if condition is nil or, under the lock, agrees.
-func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (removed bool, err error) {
+func (d *Disk) removeIf(ctx context.Context, path string, condition func(sys.Info) (bool, error)) (removed bool, err error) {
 	// A full disk may refuse the session, and must still let us make room.
-	_ = d.beginSession()
-	err = d.withFolderLock(path, func() error {
-		info, err := d.statFile(path)
+	_ = d.journal.Begin()
+	err = d.tree.WithLock(ctx, path, func() error {
+		info, err := d.tree.StatFile(path)
 		if err != nil {
 			return err
 		}
@@ -66,12 +60,12 @@ func (d *Disk) removeIf(path string, condition func(sys.Info) (bool, error)) (re
 				return err
 			}
 		}
-		err = d.account(path, -info.Size, func() error { return d.fs.Remove(path) })
+		err = d.usage.Account(path, -info.Size, func() error { return d.tree.Remove(path) })
 		removed = err == nil
 		return err
 	})
-	if err = d.blameDir(path, err); absent(err) {
+	if err = d.tree.ConfirmAbsence(path, err); tree.Absent(err) {
 		return false, nil
 	}
-	return removed, d.pathError("remove", path, err)
+	return removed, d.tree.PathError("remove", path, err)
 }

@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/disk/commit"
+	"github.com/caslfs/flatfs/internal/disk/journal"
 )
 
 const (
@@ -27,102 +25,75 @@ var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 // temp is a value on disk that no reader sees yet: either an open file with no
 // name, or a closed one with a temporary name.
 type temp struct {
+	commit.Temp
 	disk *Disk
-	file sys.File
-	name string
-	// folder decides which file system it is on.
-	folder string
-	size   int64
-	// unprovable means that recovery could not tell whether the file is whole.
-	unprovable bool
-	// flushError is set by the round that flushed it.
-	flushError error
-	gone       atomic.Bool
+	// lacksChecksum means that recovery could not tell whether the file is whole.
+	lacksChecksum bool
+	gone          atomic.Bool
 }
 
-// Stage implements [backend.Backend].
-func (d *Disk) Stage(ctx context.Context, r io.Reader, opaque bool) (backend.Staged, error) {
-	if err := d.enterToChange(); err != nil {
-		return nil, err
-	}
-	t, err := d.createNamed(tempFolder)
-	d.leave() // Close must not wait for a slow reader
-	if err != nil {
-		return nil, d.pathError("write", tempFolder, err)
-	}
-	staged := stagedTemp{t}
-	if err := t.fill(ctx, r, opaque); err != nil {
-		staged.Discard()
-		return nil, err
-	}
-	return staged, nil
-}
-
-func (d *Disk) createNamed(folder string) (*temp, error) {
-	name, err := d.newTempName()
+func (d *Disk) createNamed(dir string) (*temp, error) {
+	name, err := d.journal.TempName()
 	if err != nil {
 		return nil, err
 	}
-	t := &temp{disk: d, folder: folder, name: tempFolder + "/" + name}
-	if folder != tempFolder {
-		t.name = folder + "/." + name
+	if dir != backend.TempDir {
+		name = "." + name
 	}
-	t.file, err = d.createIn(folder, t.name)
-	return t, err
-}
-
-func (d *Disk) createIn(folder, path string) (file sys.File, err error) {
-	err = d.inFolder(folder, func() (err error) {
-		file, err = d.fs.Create(path, d.fileMode)
+	t := &temp{disk: d, Temp: commit.Temp{Dir: dir, Name: dir + "/" + name}}
+	err = d.inDir(dir, func() (err error) {
+		t.File, err = d.tree.Create(t.Name, d.tree.FileMode)
 		return err
 	})
-	return file, err
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
-// createUnnamed makes the file where it will live, so that a folder on another
+// createUnnamed makes the file where it will live, so that a directory on another
 // mount is no special case. It falls back to a named file.
-func (d *Disk) createUnnamed(folder string) (*temp, error) {
-	t := &temp{disk: d, folder: folder}
-	err := d.inFolder(folder, func() (err error) {
-		t.file, err = d.fs.CreateUnnamed(folder, d.fileMode)
+func (d *Disk) createUnnamed(dir string) (*temp, error) {
+	t := &temp{disk: d, Temp: commit.Temp{Dir: dir}}
+	err := d.inDir(dir, func() (err error) {
+		t.File, err = d.tree.CreateUnnamed(dir, d.tree.FileMode)
 		return err
 	})
 	if errors.Is(err, errors.ErrUnsupported) {
-		return d.createNamed(tempFolder)
+		return d.createNamed(backend.TempDir)
+	} else if err != nil {
+		return nil, err
 	}
-	return t, err
+	return t, nil
 }
 
 // fillBytes writes the value, and finishes the temp.
-func (t *temp) fillBytes(data []byte, opaque bool) error {
-	var seal []byte
-	if opaque {
-		seal = sealOf(xxh3.Hash(data))
+func (t *temp) fillBytes(data []byte, unverifiable bool) error {
+	var checksum []byte
+	if unverifiable {
+		checksum = journal.Checksum(data)
 	}
-	return t.finish(seal, t.append(data))
+	return t.finish(checksum, t.append(data))
 }
 
 // fill is fillBytes for a stream. Errors of r are returned as they are.
-func (t *temp) fill(ctx context.Context, r io.Reader, opaque bool) error {
-	if inMemory, ok := r.(*bytes.Reader); ok && !opaque {
+func (t *temp) fill(ctx context.Context, r io.Reader, unverifiable bool) error {
+	if inMemory, ok := r.(*bytes.Reader); ok && !unverifiable {
 		_, err := inMemory.WriteTo(tempWriter{ctx, t})
 		return t.finish(nil, err)
 	}
-	sum := xxh3.New()
-	if opaque {
+	sum := journal.NewChecksum()
+	if unverifiable {
 		r = io.TeeReader(r, sum)
 	}
 	chunk := chunks.Get().(*[chunkSize]byte)
 	defer chunks.Put(chunk)
 	_, err := io.CopyBuffer(tempWriter{ctx, t}, struct{ io.Reader }{r}, chunk[:])
-	if !opaque {
+	if !unverifiable {
 		return t.finish(nil, err)
 	}
-	return t.finish(sealOf(sum.Sum64()), err)
+	return t.finish(sum.Sum(nil), err)
 }
-
-// sealOf is the checksum that stands in for the name of an opaque value.
-func sealOf(sum uint64) []byte { return binary.BigEndian.AppendUint64(nil, sum) }
 
 type tempWriter struct {
 	ctx  context.Context
@@ -137,77 +108,48 @@ func (w tempWriter) Write(p []byte) (int, error) {
 }
 
 func (t *temp) append(p []byte) error {
-	if _, err := t.file.WriteAt(p, t.size); err != nil {
-		return t.disk.pathError("write", t.name, err)
+	if _, err := t.File.WriteAt(p, t.Size); err != nil {
+		return t.disk.tree.PathError("write", t.Name, err)
 	}
-	if t.size%startSyncEvery+int64(len(p)) >= startSyncEvery {
-		t.file.StartSync()
+	if t.Size%startSyncEvery+int64(len(p)) >= startSyncEvery {
+		t.File.StartSync()
 	}
-	t.size += int64(len(p))
+	t.Size += int64(len(p))
 	return nil
 }
 
-// finish sets the seal, if any, and closes a named file, also after an error.
-func (t *temp) finish(seal []byte, err error) error {
-	if err == nil && seal != nil {
-		t.unprovable = t.file.SetSeal(seal) != nil
+// finish sets the checksum attribute, if any, and closes a named file, also after an error.
+func (t *temp) finish(checksum []byte, err error) error {
+	if err == nil && checksum != nil {
+		t.lacksChecksum = t.File.SetChecksum(checksum) != nil
 	}
-	if t.name == "" {
+	if t.Name == "" {
 		return err
 	}
-	if err == nil && t.size >= chunkSize/4 {
-		t.file.StartSync()
+	if err == nil && t.Size >= chunkSize/4 {
+		t.File.StartSync()
 	}
-	closeErr := t.file.Close() // where NFS reports a full disk
-	t.file = nil
-	return cmp.Or(err, t.disk.pathError("write", t.name, closeErr))
-}
-
-func (t *temp) sync() error {
-	if t.name == "" {
-		return t.file.Sync()
-	}
-	return t.disk.fs.SyncFile(t.name)
+	closeErr := t.File.Close() // where NFS reports a full disk
+	t.File = nil
+	return cmp.Or(err, t.disk.tree.PathError("write", t.Name, closeErr))
 }
 
 // touch dates the value from now. It comes just before the name, so that a
 // collector never sees a new block with the time at which its wait began.
 func (t *temp) touch() error {
-	if t.name == "" {
-		return t.file.Touch()
+	if t.Name == "" {
+		return t.File.Touch()
 	}
-	return t.disk.fs.Touch(t.name)
+	return t.disk.tree.Touch(t.Name)
 }
 
 // release frees whatever is left, whether or not the value was published.
 func (t *temp) release() {
 	switch {
 	case t.gone.Swap(true):
-	case t.name == "":
-		_ = t.file.Close()
+	case t.Name == "":
+		_ = t.File.Close()
 	default:
-		_ = t.disk.fs.Remove(t.name) // or else at the end of the session
-	}
-}
-
-// stagedTemp is a temp in a caller's hands, where it can outlive the Disk.
-type stagedTemp struct{ *temp }
-
-func (s stagedTemp) Size() int64 { return s.size }
-
-func (s stagedTemp) Open() (backend.File, error) {
-	file, err := s.disk.Open(context.Background(), s.name)
-	if errors.Is(err, backend.ErrNotFound) {
-		return nil, s.disk.pathError("read", s.name, errStagedGone)
-	}
-	return file, err
-}
-
-var errStagedGone = errors.New("the staged value was discarded, or removed by another program")
-
-func (s stagedTemp) Discard() {
-	if !s.gone.Load() && s.disk.enter() == nil {
-		defer s.disk.leave()
-		s.release()
+		_ = t.disk.tree.Remove(t.Name) // or else at the end of the session
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/disk"
 )
 
@@ -31,7 +32,7 @@ func TestABadUsageFileCostsNothing(t *testing.T) {
 			store := plain.open(t, dir)
 			putBlocks(t, store, 0, 20)
 			must(t, store.Close())
-			must(t, spoil(filepath.Join(dir, disk.UsageFile)))
+			must(t, spoil(filepath.Join(dir, backend.UsageFile)))
 
 			audit := newAudit(t, dir)
 			audit.before = func(call, name string) error {

@@ -7,103 +7,89 @@ import (
 	"io/fs"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/disk/sys"
+	"github.com/caslfs/flatfs/internal/disk/commit"
+	"github.com/caslfs/flatfs/internal/disk/tree"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
 
-// Write implements [backend.Backend]. A name appears either after its bytes
-// are durable, or inside the dirty window, where recovery will check it.
-func (d *Disk) Write(_ context.Context, writes []backend.Write, when backend.Durability) error {
+// Write implements [backend.Backend]. A name appears either after its bytes are
+// durable, or inside the dirty window, where recovery will check it. ctx limits
+// only the wait for a lock.
+func (d *Disk) Write(ctx context.Context, writes []backend.Write, durability backend.Durability) error {
 	if err := d.enterToChange(); err != nil {
 		return err
 	}
-	defer d.leave()
+	defer d.calls.leave()
 	if len(writes) == 1 && writes[0].IfExists == backend.Fail {
 		return d.create(writes[0].Paths[0], writes[0].Data)
 	}
-	if err := d.beginSession(); err != nil {
-		return d.pathError("write", tempFolder, err)
+	if err := d.journal.Begin(); err != nil {
+		return d.tree.PathError("write", backend.TempDir, err)
 	}
-	if err := d.limitPending(); err != nil {
-		return err
+	if durability == backend.Sync {
+		d.commits.BeginSynced()
+		defer d.commits.EndSynced()
 	}
-	if when == backend.Sync {
-		d.flusher.expect()
-		defer d.flusher.finished()
+	puts := make([]put, len(writes))
+	for i := range puts {
+		puts[i] = put{Write: &writes[i], disk: d, durability: durability, alone: len(writes) == 1}
 	}
-	jobs := make([]job, len(writes))
-	for i := range jobs {
-		jobs[i] = job{Write: &writes[i], alone: len(writes) == 1}
+	err := d.runPuts(ctx, puts)
+	var changes []commit.Change
+	for i := range puts {
+		puts[i].release()
+		changes = append(changes, puts[i].changed...)
 	}
-	sortByPlace(d, jobs, func(j job) string { return j.Paths[0] })
-	if when == backend.Sync {
-		sys.ExpectDescriptors(min(len(jobs), parkingLimit()))
-	}
-	err := d.runJobs(jobs, when)
-	var changes []change
-	for i := range jobs {
-		d.releaseJob(&jobs[i])
-		changes = append(changes, jobs[i].changed...)
-	}
-	return d.conclude(changes, when, err)
+	return d.finish(changes, durability, err)
 }
 
-// conclude hands a call's changes to the flusher, also when the call failed.
-func (d *Disk) conclude(changes []change, when backend.Durability, err error) error {
-	if err != nil || when == backend.NoSync {
-		if len(changes) > 0 {
-			d.note(changes...)
-		}
-		return err
-	}
-	return d.flush(request{changes: changes, barrier: true})
-}
-
-func (d *Disk) runJobs(jobs []job, when backend.Durability) error {
-	each := func(step func(*job) error) error {
-		return parallel.Apart(len(jobs), workers(), func(i int) error {
-			return d.writeError(jobs[i].Paths[0], step(&jobs[i]))
+// runPuts takes all the puts through each step together, so that they share one flush.
+func (d *Disk) runPuts(ctx context.Context, puts []put) error {
+	each := func(step func(*put, context.Context) error) error {
+		return parallel.Each(len(puts), tree.Workers(), func(i int) error {
+			return d.writeError(puts[i].Paths[0], step(&puts[i], ctx))
 		})
 	}
-	if err := each(func(j *job) error { return d.prepare(j, when) }); err != nil {
+	if err := each((*put).begin); err != nil {
 		return err
 	}
-	var temps []*temp
+	var temps []*commit.Temp
 	moreNames := false
-	for i := range jobs {
-		if jobs[i].temp != nil {
-			temps = append(temps, jobs[i].temp)
+	for i := range puts {
+		if puts[i].temp != nil {
+			temps = append(temps, &puts[i].temp.Temp)
 		}
-		moreNames = moreNames || len(jobs[i].Paths) > 1
+		moreNames = moreNames || len(puts[i].Paths) > 1
 	}
 	if len(temps) > 0 {
-		if err := d.flush(request{temps: temps}); err != nil {
+		if err := d.commits.FlushTemps(temps); err != nil {
 			return err
 		}
-		if err := each(d.publishFlushed); err != nil {
+		if err := each((*put).nameFlushed); err != nil {
 			return err
 		}
 	}
 	if moreNames {
-		return each(d.addNames)
+		return each((*put).addOtherNames)
 	}
 	return nil
 }
 
 func (d *Disk) writeError(path string, err error) error {
-	return d.pathError("write", path, d.blameDir(path, err))
+	return d.tree.PathError("write", path, d.tree.ConfirmAbsence(path, err))
 }
 
+// create durably writes a file that must not exist yet.
 func (d *Disk) create(path string, data []byte) error {
-	t, err := d.flushedCopy(tempFolder, bytes.NewReader(data), false)
+	t, err := d.flushedCopy(backend.TempDir, bytes.NewReader(data), false)
 	if err != nil {
 		return d.writeError(path, err)
 	}
 	defer t.release()
-	err = d.addName(t, path)
-	if errors.Is(err, fs.ErrExist) {
+	changes := []commit.Change{{Path: path}}
+	if err = d.addName(t, path); errors.Is(err, fs.ErrExist) {
 		// The winner may not have flushed the name yet, and our caller will rely on it.
-		return errors.Join(d.pathError("create", path, backend.ErrExists), d.conclude([]change{{path: path}}, backend.Sync, nil))
+		return errors.Join(d.tree.PathError("create", path, backend.ErrExists), d.finish(changes, backend.Sync, nil))
 	}
-	return d.conclude([]change{{path: path}}, backend.Sync, d.writeError(path, err))
+	return d.finish(changes, backend.Sync, d.writeError(path, err))
 }

@@ -12,5 +12,5 @@ func birthOf(info fs.FileInfo) time.Time {
 	if st, ok := info.Sys().(*syscall.Stat_t); ok && st.Birthtimespec.Sec > 0 {
 		return time.Unix(st.Birthtimespec.Unix())
 	}
-	return info.ModTime()
+	return time.Time{}
 }

@@ -9,4 +9,4 @@ import (
 
 // birthOf does not use Windows's creation time, which a new file can inherit
 // from one that had its name a moment ago.
-func birthOf(info fs.FileInfo) time.Time { return info.ModTime() }
+func birthOf(fs.FileInfo) time.Time { return time.Time{} }

@@ -23,7 +23,7 @@ func uninterrupted(call func() error) error {
 func interrupted(err error) bool { return err == unix.EINTR } //nolint:errorlint // a bare errno, on the hot path
 
 // linkError turns the ways of refusing a hard link into one. Android's is EACCES.
-// If the folder's mode is the cause, whatever is tried next says so.
+// If the directory's mode is the cause, whatever is tried next says so.
 func linkError(err error) error {
 	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EMLINK) {
 		return errors.ErrUnsupported
@@ -31,7 +31,7 @@ func linkError(err error) error {
 	return err
 }
 
-// dirSyncError forgives file systems that have no way to sync a folder.
+// dirSyncError forgives file systems that have no way to sync a directory.
 func dirSyncError(err error) error {
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
@@ -40,12 +40,8 @@ func dirSyncError(err error) error {
 }
 
 func flock(fd int, mode LockMode) error {
-	how := [...]int{
-		Exclusive:    unix.LOCK_EX,
-		TryExclusive: unix.LOCK_EX | unix.LOCK_NB,
-		TryShared:    unix.LOCK_SH | unix.LOCK_NB,
-	}[mode]
-	err := uninterrupted(func() error { return unix.Flock(fd, how) })
+	how := [...]int{Exclusive: unix.LOCK_EX, Shared: unix.LOCK_SH}[mode]
+	err := uninterrupted(func() error { return unix.Flock(fd, how|unix.LOCK_NB) })
 	switch {
 	case errors.Is(err, unix.EWOULDBLOCK):
 		return ErrLocked

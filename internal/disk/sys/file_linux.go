@@ -79,10 +79,10 @@ func (f rawFile) DropCache() { dropCache(int(f)) }
 
 func dropCache(fd int) { _ = unix.Fadvise(fd, 0, 0, unix.FADV_DONTNEED) }
 
-func (f rawFile) Lock(mode LockMode) error { return flock(int(f), mode) }
+func (f rawFile) TryLock(mode LockMode) error { return flock(int(f), mode) }
 
-func (f rawFile) SetSeal(seal []byte) error { return setSeal(int(f), seal) }
+func (f rawFile) SetChecksum(sum []byte) error { return setChecksum(int(f), sum) }
 
-func (f rawFile) Seal() ([]byte, error) { return getSeal(int(f)) }
+func (f rawFile) Checksum() ([]byte, error) { return getChecksum(int(f)) }
 
 func (f rawFile) Close() error { return unix.Close(int(f)) }

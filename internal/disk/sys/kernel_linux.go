@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// classify gives the Native and Logged traits. The first leaves out FUSE, network
+// classify gives the HasSyncfs and LogsLinks traits. The first leaves out FUSE, network
 // and stacked file systems, where syncfs may do nothing, and kernels before 5.8,
 // where it reports no write errors.
-func classify(fd int) (native, logged bool) {
+func classify(fd int) (hasSyncfs, logsLinks bool) {
 	var (
 		system       unix.Utsname
 		volume       unix.Statfs_t
@@ -31,18 +31,22 @@ func classify(fd int) (native, logged bool) {
 }
 
 // mountIdentity joins the boot's ID to the mount's, which Linux 6.8 and later
-// never reuse within a boot.
+// never reuse within a boot, and to the file system's, which tells a Btrfs
+// snapshot from its source on the same mount.
 func mountIdentity(fd int) string {
-	var st unix.Statx_t
+	var (
+		st     unix.Statx_t
+		volume unix.Statfs_t
+	)
 	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID_UNIQUE, &st)
-	if err != nil || st.Mask&unix.STATX_MNT_ID_UNIQUE == 0 {
+	if err != nil || st.Mask&unix.STATX_MNT_ID_UNIQUE == 0 || unix.Fstatfs(fd, &volume) != nil {
 		return ""
 	}
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return ""
 	}
-	return fmt.Sprintf("%s/%d", bytes.TrimSpace(boot), st.Mnt_id)
+	return fmt.Sprintf("%s/%d/%08x%08x", bytes.TrimSpace(boot), st.Mnt_id, uint32(volume.Fsid.Val[0]), uint32(volume.Fsid.Val[1]))
 }
 
 // UnwrittenBytes is how much the whole machine has yet to write to its drives.
@@ -60,20 +64,4 @@ func UnwrittenBytes() (total int64, known bool) {
 		total += kib << 10
 	}
 	return total, true
-}
-
-// ExpectDescriptors makes room for that many more at once. Left to itself, the
-// kernel doubles a process's table step by step, and each step waits some 10 ms
-// for the other threads.
-func ExpectDescriptors(count int) {
-	const firstTable = 64
-	if count < firstTable {
-		return
-	}
-	if fd, err := openat(unix.AT_FDCWD, "/", unix.O_PATH, 0); err == nil {
-		if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, fd+count); err == nil {
-			_ = unix.Close(high)
-		}
-		_ = unix.Close(fd)
-	}
 }

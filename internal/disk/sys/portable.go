@@ -210,6 +210,6 @@ func (f osFile) StartSync() {}
 
 func (f osFile) DropCache() { dropCache(int(f.Fd())) }
 
-func (f osFile) SetSeal(seal []byte) error { return setSeal(int(f.Fd()), seal) }
+func (f osFile) SetChecksum(sum []byte) error { return setChecksum(int(f.Fd()), sum) }
 
-func (f osFile) Seal() ([]byte, error) { return getSeal(int(f.Fd())) }
+func (f osFile) Checksum() ([]byte, error) { return getChecksum(int(f.Fd())) }

@@ -26,7 +26,7 @@ func (f osFile) Sync() error {
 	return uninterrupted(func() error { return unix.Fsync(int(f.Fd())) })
 }
 
-func (f osFile) Lock(mode LockMode) error { return flock(int(f.Fd()), mode) }
+func (f osFile) TryLock(mode LockMode) error { return flock(int(f.Fd()), mode) }
 
 func (p *portable) SyncDir(name string) error { return dirSyncError(p.SyncFile(name)) }
 
@@ -41,7 +41,7 @@ func (p *portable) SyncDrive() error {
 	return errors.Join(dirSyncError(cause(root.Sync())), root.Close())
 }
 
-func (p *portable) LockDir(name string, mode LockMode) (io.Closer, error) {
+func (p *portable) TryLockDir(name string, mode LockMode) (io.Closer, error) {
 	return lockDir(mode, func() (int, error) {
 		return unix.Open(p.path(name), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	})

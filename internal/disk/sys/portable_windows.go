@@ -35,13 +35,12 @@ func whileShared(call func() error) error {
 	}
 }
 
-// Lock locks a byte far past the end, because locked bytes cannot be read.
-func (f osFile) Lock(mode LockMode) error {
-	flags := [...]uint32{
-		Exclusive:    windows.LOCKFILE_EXCLUSIVE_LOCK,
-		TryExclusive: windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY,
-		TryShared:    windows.LOCKFILE_FAIL_IMMEDIATELY,
-	}[mode]
+// TryLock locks a byte far past the end, because locked bytes cannot be read.
+func (f osFile) TryLock(mode LockMode) error {
+	flags := uint32(windows.LOCKFILE_FAIL_IMMEDIATELY)
+	if mode == Exclusive {
+		flags |= windows.LOCKFILE_EXCLUSIVE_LOCK
+	}
 	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, &windows.Overlapped{OffsetHigh: math.MaxInt32})
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return ErrLocked
@@ -49,7 +48,7 @@ func (f osFile) Lock(mode LockMode) error {
 	return err
 }
 
-// SyncDir is a best effort. Windows documents no way to flush a folder, but NTFS
+// SyncDir is a best effort. Windows documents no way to flush a directory, but NTFS
 // commits its log when a writable handle of one is flushed.
 func (p *portable) SyncDir(name string) error {
 	if dir, err := os.OpenFile(p.path(name), os.O_RDWR|windows.O_FILE_FLAG_BACKUP_SEMANTICS, 0); err == nil {
@@ -62,10 +61,10 @@ func inodeOf(os.FileInfo) uint64 { return 0 }
 
 func (p *portable) SyncDrive() error { return nil }
 
-// LockDir holds a file that no one else may open and that goes with its handle.
-// That is a write, so the locks that readers take are not available.
-func (p *portable) LockDir(name string, mode LockMode) (io.Closer, error) {
-	if mode != Exclusive {
+// TryLockDir holds a file that no one else may open and that goes with its handle.
+// That is a write, so the root, which readers lock too, has no lock.
+func (p *portable) TryLockDir(name string, _ LockMode) (io.Closer, error) {
+	if name == "." {
 		return nil, errors.ErrUnsupported
 	}
 	path, err := windows.UTF16PtrFromString(p.path(name + "/.lock"))
@@ -75,6 +74,9 @@ func (p *portable) LockDir(name string, mode LockMode) (io.Closer, error) {
 	var handle windows.Handle
 	err = whileShared(func() (err error) {
 		handle, err = windows.CreateFile(path, windows.GENERIC_WRITE, 0, nil, windows.OPEN_ALWAYS, windows.FILE_FLAG_DELETE_ON_CLOSE, 0)
+		if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
+			return ErrLocked
+		}
 		return err
 	})
 	if err != nil {
@@ -102,7 +104,7 @@ func ReadOnlyMedium(err error) bool { return errors.Is(err, windows.ERROR_WRITE_
 // DescriptorLimit is how many files the process may have open.
 func DescriptorLimit() int { return 1 << 24 }
 
-// owner is empty: new files inherit their folder's access list.
+// owner is empty: new files inherit their directory's access list.
 type owner struct{}
 
 func inheritedOwner(string) *owner { return nil }

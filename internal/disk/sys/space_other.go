@@ -2,7 +2,11 @@
 
 package sys
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/caslfs/flatfs/backend"
+)
 
 // SpaceAt gives no figures on this system.
-func SpaceAt(string) (Space, error) { return Space{}, errors.ErrUnsupported }
+func SpaceAt(string) (backend.Space, error) { return backend.Space{}, errors.ErrUnsupported }

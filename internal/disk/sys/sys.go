@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// ErrLocked is returned by the lock modes that do not wait.
+// ErrLocked reports a lock that someone else holds. No call here waits for one.
 var ErrLocked = errors.New("locked by another process")
 
 // ErrAnyFile marks a write error that may be of any file on the file system,
@@ -22,7 +22,7 @@ type LeftBehindError struct{ Cause error }
 
 func (e *LeftBehindError) Error() string { return "the old name was left behind: " + e.Cause.Error() }
 
-// FS is a folder tree. Names are relative to its root, with forward slashes.
+// FS is a directory tree. Names are relative to its root, with forward slashes.
 type FS interface {
 	// Open opens for reading. It does not block on a pipe.
 	Open(name string) (File, error)
@@ -38,9 +38,9 @@ type FS interface {
 	Stat(name string) (Info, error)
 	// Lstat does not, and gives their type as Unknown.
 	Lstat(name string) (Info, error)
-	// Born is when a file was made or, where that is not recorded, last written.
+	// Born is when a file was made. It is zero where that is not recorded.
 	Born(name string) (time.Time, error)
-	// ReadDir passes a folder's entries to visit, some at a time. The slice lasts for the call.
+	// ReadDir passes a directory's entries to visit, some at a time. The slice lasts for the call.
 	ReadDir(name string, visit func([]Entry) error) error
 
 	Mkdir(name string, mode fs.FileMode) error
@@ -63,8 +63,8 @@ type FS interface {
 	// SyncAll makes everything on the root's file system durable. It may fail with [ErrAnyFile].
 	SyncAll() error
 
-	// LockDir locks a folder against other processes and other calls.
-	LockDir(name string, mode LockMode) (io.Closer, error)
+	// TryLockDir locks a directory against other processes and other calls.
+	TryLockDir(name string, mode LockMode) (io.Closer, error)
 
 	Traits() Traits
 	Close() error
@@ -83,11 +83,11 @@ type File interface {
 	StartSync()
 	// DropCache is a hint to read the next bytes from the drive.
 	DropCache()
-	// Lock takes a lock that lasts until Close.
-	Lock(mode LockMode) error
-	// SetSeal attaches a few bytes of metadata; Seal returns them, or nil.
-	SetSeal(seal []byte) error
-	Seal() ([]byte, error)
+	// TryLock takes a lock that lasts until Close.
+	TryLock(mode LockMode) error
+	// SetChecksum attaches a few bytes as an extended attribute; Checksum returns them, or nil.
+	SetChecksum(sum []byte) error
+	Checksum() ([]byte, error)
 }
 
 // Traits describes the root's file system.
@@ -98,17 +98,17 @@ type Traits struct {
 	Device uint64
 	// Owner is the user that root gives new files to, or 0.
 	Owner int
-	// Native is set for file systems of the kernel's own, where SyncAll works
-	// and reports errors, and a folder's time changes with its entries.
-	Native bool
-	// Logged is set where a link and its count are always one entry in a log, so
-	// that flushing the folder covers both. ext4 may have no journal.
-	Logged bool
-	// Mount changes whenever the page cache may have been lost; "" if unknown.
+	// HasSyncfs is set where SyncAll works and reports errors.
+	HasSyncfs bool
+	// LogsLinks is set where a link and its count are always one entry in a log, so
+	// that flushing the directory covers both. ext4 may have no journal.
+	LogsLinks bool
+	// Mount names the page cache that holds the root's files. It is the boot's ID, a
+	// slash, and more that changes with each mount or snapshot; "" if unknown.
 	Mount string
 }
 
-// Info describes a file or folder.
+// Info describes a file or directory.
 type Info struct {
 	Type    Type
 	Size    int64
@@ -118,7 +118,7 @@ type Info struct {
 	Inode uint64
 }
 
-// Entry is one name in a folder.
+// Entry is one name in a directory.
 type Entry struct {
 	Name string
 	Type Type
@@ -135,12 +135,11 @@ const (
 	Unknown // a symbolic link, or not reported: ask Stat
 )
 
-// LockMode is the kind of a lock, and whether to wait for it.
+// LockMode is the kind of a lock.
 type LockMode uint8
 
 // The lock modes.
 const (
 	Exclusive LockMode = iota
-	TryExclusive
-	TryShared
+	Shared
 )

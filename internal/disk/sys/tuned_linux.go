@@ -39,7 +39,7 @@ func Open(root string) (FS, error) {
 	}
 	t := &tuned{root: fd, owner: inheritedOwner(root)}
 	t.traits = Traits{Root: root, Device: info.Device, Owner: t.owner.id(), Mount: mountIdentity(fd)}
-	t.traits.Native, t.traits.Logged = classify(fd)
+	t.traits.HasSyncfs, t.traits.LogsLinks = classify(fd)
 	// Naming an unnamed file may need /proc, which a chroot can lack.
 	t.noUnnamed.Store(unix.Access("/proc/self/fd", unix.F_OK) != nil)
 	return t, nil
@@ -141,8 +141,8 @@ func (t *tuned) Born(name string) (time.Time, error) {
 	if err := unix.Statx(t.root, name, 0, unix.STATX_BTIME, &st); err == nil && st.Mask&unix.STATX_BTIME != 0 {
 		return time.Unix(st.Btime.Sec, int64(st.Btime.Nsec)), nil
 	}
-	info, err := t.Stat(name)
-	return info.ModTime, err
+	_, err := t.Stat(name) // statx itself may be what is missing
+	return time.Time{}, err
 }
 
 func (t *tuned) Mkdir(name string, mode fs.FileMode) error {
@@ -195,7 +195,7 @@ func (t *tuned) SyncDir(name string) error { return dirSyncError(t.SyncFile(name
 func (t *tuned) SyncDrive() error { return nil }
 
 func (t *tuned) SyncAll() error {
-	if !t.traits.Native {
+	if !t.traits.HasSyncfs {
 		return errors.ErrUnsupported
 	}
 	anyFile := uninterrupted(func() error { return unix.Syncfs(t.root) })
@@ -207,7 +207,7 @@ func (t *tuned) SyncAll() error {
 	return fmt.Errorf("%w: %w", ErrAnyFile, anyFile)
 }
 
-func (t *tuned) LockDir(name string, mode LockMode) (io.Closer, error) {
+func (t *tuned) TryLockDir(name string, mode LockMode) (io.Closer, error) {
 	return lockDir(mode, func() (int, error) { return openat(t.root, name, unix.O_RDONLY|unix.O_DIRECTORY, 0) })
 }
 

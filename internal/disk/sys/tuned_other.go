@@ -8,7 +8,4 @@ func Open(root string) (FS, error) { return OpenPortable(root) }
 // UnwrittenBytes is known only on Linux.
 func UnwrittenBytes() (total int64, known bool) { return 0, false }
 
-// ExpectDescriptors is a hint that only Linux needs.
-func ExpectDescriptors(int) {}
-
 func dropCache(int) {}
