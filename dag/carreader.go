@@ -41,6 +41,7 @@ type CARReader struct {
 	Roots []cid.Cid
 
 	source *countingReader
+	buffer *bufio.Reader // between source and blocks
 	blocks *car.BlockReader
 	// end is where a CARv2's blocks end, or 0.
 	end  int64
@@ -61,18 +62,19 @@ type CARBlock struct {
 
 // NewCARReader reads the header, of up to 32 MiB. It fails with a [*CARError].
 func NewCARReader(r io.Reader) (*CARReader, error) {
-	source := &countingReader{r: bufio.NewReaderSize(r, 64<<10)}
-	start, err := source.r.Peek(car.PragmaSize + car.HeaderSize)
+	source := &countingReader{r: r}
+	buffer := bufio.NewReaderSize(source, 64<<10)
+	start, err := buffer.Peek(car.PragmaSize + car.HeaderSize)
 	if err != nil && err != io.EOF { //nolint:errorlint // a reader returns it bare
 		return nil, &CARError{Err: err}
 	}
 	start = bytes.Clone(start)
-	blocks, err := car.NewBlockReader(source)
+	blocks, err := car.NewBlockReader(buffer)
 	if err != nil {
 		return nil, &CARError{Err: explainHeader(start, err)}
 	}
-	reader := &CARReader{Roots: blocks.Roots, source: source, blocks: blocks, last: &CARBlock{}}
-	if blocks.Version == 2 { // go-car takes one that is cut between blocks for whole
+	reader := &CARReader{Roots: blocks.Roots, source: source, buffer: buffer, blocks: blocks, last: &CARBlock{}}
+	if blocks.Version == 2 { // go-car does not notice one that is cut between blocks
 		var header car.Header
 		if _, err := header.ReadFrom(bytes.NewReader(start[car.PragmaSize:])); err != nil {
 			return nil, &CARError{Err: err}
@@ -113,10 +115,10 @@ func (r *CARReader) Next() (*CARBlock, error) {
 			return nil, err
 		}
 	}
-	block := &CARBlock{Offset: r.source.count, Number: r.last.Number + 1}
+	block := &CARBlock{Offset: r.offset(), Number: r.last.Number + 1}
 	c, data, size, err := r.blocks.NextReader()
 	switch {
-	case errors.Is(err, io.EOF) && r.source.count == block.Offset && block.Offset >= r.end:
+	case errors.Is(err, io.EOF) && r.offset() == block.Offset && block.Offset >= r.end:
 		return nil, io.EOF
 	case err != nil:
 		return nil, block.fail(unexpected(err))
@@ -142,8 +144,11 @@ func (b *CARBlock) fail(err error) error {
 	return &CARError{Offset: b.Offset, Block: b.Number, Err: err}
 }
 
+// offset is how much of the CAR has been parsed.
+func (r *CARReader) offset() int64 { return r.source.count - int64(r.buffer.Buffered()) }
+
 type countingReader struct {
-	r     *bufio.Reader
+	r     io.Reader
 	count int64
 }
 
@@ -151,12 +156,4 @@ func (c *countingReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.count += int64(n)
 	return n, err
-}
-
-func (c *countingReader) ReadByte() (byte, error) {
-	b, err := c.r.ReadByte()
-	if err == nil {
-		c.count++
-	}
-	return b, err
 }

@@ -30,52 +30,16 @@ func Export(ctx context.Context, store *flatfs.Store, roots []cid.Cid, w io.Writ
 	err = links.Traversal[cid.Cid, exported]{
 		Workers: parallelism(store),
 		Skip:    seen.Has,
-		Load: func(ctx context.Context, c cid.Cid) (exported, error) {
-			if links.IsLeaf(c.Type()) {
-				return openExported(ctx, store, c)
-			}
-			data, err := links.Get(ctx, store, c)
-			if err != nil {
-				return exported{}, err
-			}
-			children, err := links.Decode(c.Type(), data)
-			return exported{inMemory(data), children}, err
-		},
+		Load:    func(ctx context.Context, c cid.Cid) (exported, error) { return loadExported(ctx, store, c) },
 		Visit: func(c cid.Cid, block exported, err error) ([]cid.Cid, error) {
 			if seen.Add(c); err != nil {
 				return nil, links.Wrap(c, err)
 			}
 			return block.children, out.write(c, block.content)
 		},
-		Release: exported.close,
+		Release: func(block exported) { closeBlob(block.content) },
 	}.Run(ctx, roots)
 	if err != nil {
-		return err
-	}
-	return out.Flush()
-}
-
-// ExportAll writes a CARv1 of every block, with no roots, under the CIDs that
-// [flatfs.Store.All] lists. It fails with a [*BlockError] at a damaged one.
-func ExportAll(ctx context.Context, store *flatfs.Store, w io.Writer) error {
-	out, err := newCARWriter(w, []cid.Cid{})
-	if err != nil {
-		return err
-	}
-	blocks := links.Traversal[cid.Cid, exported]{
-		Workers: parallelism(store),
-		Load:    func(ctx context.Context, c cid.Cid) (exported, error) { return openExported(ctx, store, c) },
-		Visit: func(c cid.Cid, block exported, err error) ([]cid.Cid, error) {
-			if errors.Is(err, flatfs.ErrNotFound) { // deleted since it was listed
-				return nil, nil
-			} else if err != nil {
-				return nil, links.Wrap(c, err)
-			}
-			return nil, out.write(c, block.content)
-		},
-		Release: exported.close,
-	}
-	if err := inGroups(store.All(ctx), func(group []cid.Cid) error { return blocks.Run(ctx, group) }); err != nil {
 		return err
 	}
 	return out.Flush()
@@ -86,15 +50,44 @@ type exported struct {
 	children []cid.Cid
 }
 
-func openExported(ctx context.Context, store *flatfs.Store, c cid.Cid) (exported, error) {
-	content, err := openBlock(ctx, store, c)
-	return exported{content: content}, err
+// loadExported streams a leaf, which may be of any size, and reads any other block into memory.
+func loadExported(ctx context.Context, store *flatfs.Store, c cid.Cid) (block exported, err error) {
+	if links.IsLeaf(c.Type()) {
+		block.content, err = openBlock(ctx, store, c)
+		return block, err
+	}
+	data, err := links.Get(ctx, store, c)
+	if err == nil {
+		block.content = inMemory(data)
+		block.children, err = links.Decode(c.Type(), data)
+	}
+	return block, err
 }
 
-func (e exported) close() {
-	if e.content != nil {
-		_ = e.content.Close()
+// ExportAll writes a CARv1 of every block, with no roots, under the CIDs that
+// [flatfs.Store.All] lists. It fails with a [*BlockError] at a damaged one.
+func ExportAll(ctx context.Context, store *flatfs.Store, w io.Writer) error {
+	out, err := newCARWriter(w, []cid.Cid{})
+	if err != nil {
+		return err
 	}
+	blocks := links.Traversal[cid.Cid, flatfs.Blob]{
+		Workers: parallelism(store),
+		Load:    func(ctx context.Context, c cid.Cid) (flatfs.Blob, error) { return openBlock(ctx, store, c) },
+		Visit: func(c cid.Cid, content flatfs.Blob, err error) ([]cid.Cid, error) {
+			if errors.Is(err, flatfs.ErrNotFound) { // deleted since it was listed
+				return nil, nil
+			} else if err != nil {
+				return nil, links.Wrap(c, err)
+			}
+			return nil, out.write(c, content)
+		},
+		Release: closeBlob,
+	}
+	if err := inGroups(store.All(ctx), func(group []cid.Cid) error { return blocks.Run(ctx, group) }); err != nil {
+		return err
+	}
+	return out.Flush()
 }
 
 // carWriter leaves the header to go-car, but frames the blocks itself: go-car

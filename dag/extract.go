@@ -160,7 +160,7 @@ func (e *extraction) visit(ctx context.Context, item entry, n node, loadErr erro
 	}
 	if loadErr != nil {
 		e.problem(dir.pathOf(item.name), loadErr)
-		return nil, nil //nolint:nilerr // reported, and the rest goes on
+		return nil, nil
 	}
 	return e.create(ctx, dir, item.name, n)
 }

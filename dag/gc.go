@@ -133,12 +133,13 @@ func (c *collector) check(ctx context.Context, roots []cid.Cid) error {
 	return nil
 }
 
-func (c *collector) mark(ctx context.Context, roots []cid.Cid) error {
+func (c *collector) mark(ctx context.Context, roots []cid.Cid) (err error) {
 	// The first listing waits until it is needed, so that it can leave out what is live by then.
 	var recent []cid.Cid
-	atRisk := sync.OnceValues(func() (index *digestIndex, err error) {
-		index, recent, err = c.listUnmarked(ctx)
-		return index, err
+	atRisk := sync.OnceValues(func() (_ *digestIndex, err error) {
+		old := newDigestIndex()
+		recent, err = c.listRecent(ctx, old)
+		return old.finish(), err
 	})
 	c.live, c.recent = newMarker(c.store, c.noteMarked, atRisk), newMarker(c.store, c.noteMarked, atRisk)
 	c.live.skipBlobs = true     // all the roots may be large blobs, and each run must not read them
@@ -146,37 +147,13 @@ func (c *collector) mark(ctx context.Context, roots []cid.Cid) error {
 	if err := c.markLive(ctx, roots); err != nil {
 		return err
 	}
-	if _, err := atRisk(); err != nil {
-		return err
+	if _, err = atRisk(); err == nil {
+		err = c.markRecent(ctx, recent)
 	}
-	for group := range slices.Chunk(recent, groupSize) {
-		if err := c.recent.mark(ctx, slices.DeleteFunc(group, c.isCovered)); err != nil {
-			return aboutRecent(err)
-		}
+	for pass, again := 0, c.Delete; err == nil && again && pass < maxRelistings; pass++ {
+		again, err = c.relist(ctx)
 	}
-	for pass, again := 0, c.Delete; again && pass < maxRelistings; pass++ {
-		var err error
-		if again, err = c.markAllRecent(ctx); err != nil {
-			return err
-		}
-	}
-	return aboutRecent(c.recent.checkDamage())
-}
-
-// listUnmarked divides the blocks that are not known to be live into old and recent ones.
-func (c *collector) listUnmarked(ctx context.Context) (old *digestIndex, recent []cid.Cid, err error) {
-	old = newDigestIndex()
-	for file, err := range c.store.Files(ctx) {
-		switch isRecent := c.isRecent(file); {
-		case err != nil:
-			return nil, nil, err
-		case isRecent && !c.isCovered(file.CID):
-			recent = append(recent, file.CID)
-		case !isRecent && !c.live.keeps(file.CID):
-			old.add(file.CID)
-		}
-	}
-	return old.finish(), recent, nil
+	return cmp.Or(err, aboutRecent(c.recent.checkDamage()))
 }
 
 func (c *collector) noteMarked(block cid.Cid) {
@@ -204,25 +181,36 @@ func (c *collector) markLive(ctx context.Context, roots []cid.Cid) error {
 	return c.live.checkDamage()
 }
 
-func (c *collector) markAllRecent(ctx context.Context) (found bool, err error) {
-	err = inGroups(c.store.Files(ctx), func(files []flatfs.BlockInfo) error {
-		some, err := c.markRecent(ctx, files)
-		found = found || some
-		return err
-	})
-	return found, err
-}
-
-// markRecent keeps whole the DAGs that are too new to be among the roots, and
-// says whether any of the files had not been marked before.
-func (c *collector) markRecent(ctx context.Context, files []flatfs.BlockInfo) (found bool, err error) {
-	var blocks []cid.Cid
-	for _, file := range files {
-		if c.isRecent(file) && !c.isCovered(file.CID) {
-			blocks = append(blocks, file.CID)
+// listRecent returns the recent blocks that are yet to be marked. It adds the old
+// ones that are not live to old, unless that is nil.
+func (c *collector) listRecent(ctx context.Context, old *digestIndex) (recent []cid.Cid, _ error) {
+	for file, err := range c.store.Files(ctx) {
+		switch isRecent := c.isRecent(file); {
+		case err != nil:
+			return nil, err
+		case isRecent && !c.isCovered(file.CID):
+			recent = append(recent, file.CID)
+		case !isRecent && old != nil && !c.live.keeps(file.CID):
+			old.add(file.CID)
 		}
 	}
-	return len(blocks) > 0, aboutRecent(c.recent.mark(ctx, blocks))
+	return recent, nil
+}
+
+// markRecent keeps whole the DAGs that are too new to be among the roots. It overwrites the slice.
+func (c *collector) markRecent(ctx context.Context, recent []cid.Cid) error {
+	for group := range slices.Chunk(recent, groupSize) {
+		if err := c.recent.mark(ctx, slices.DeleteFunc(group, c.isCovered)); err != nil {
+			return aboutRecent(err)
+		}
+	}
+	return nil
+}
+
+// relist marks the blocks that were put since the last listing, and reports whether there were any.
+func (c *collector) relist(ctx context.Context) (found bool, err error) {
+	recent, err := c.listRecent(ctx, nil)
+	return len(recent) > 0, cmp.Or(err, c.markRecent(ctx, recent))
 }
 
 // isCovered reports whether a listed block's links, if it has any, have been followed.
@@ -255,7 +243,13 @@ func (c *collector) sweepGroup(ctx context.Context, files []flatfs.BlockInfo) er
 	if err := checkOwner(ctx, c.store.Backend(), c.Delete); err != nil {
 		return err
 	}
-	if _, err := c.markRecent(ctx, files); err != nil {
+	var recent []cid.Cid
+	for _, file := range files {
+		if c.isRecent(file) {
+			recent = append(recent, file.CID)
+		}
+	}
+	if err := c.markRecent(ctx, recent); err != nil {
 		return err
 	}
 	return parallel.Each(len(files), parallelism(c.store), func(i int) error {
@@ -300,7 +294,7 @@ func (c *collector) checkLateParents(ctx context.Context) error {
 	if c.result.Garbage.Blocks == 0 {
 		return nil
 	}
-	if _, err := c.markAllRecent(ctx); err != nil {
+	if _, err := c.relist(ctx); err != nil {
 		return fmt.Errorf("the garbage is deleted, but what was put meanwhile could not be checked: %w", err)
 	}
 	for _, block := range c.missed {

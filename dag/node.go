@@ -72,9 +72,11 @@ func (n node) isDir() bool { return n.kind == kindDir || n.kind == kindShard }
 // unreadable reports whether the fault is in the DAG, so that the rest of it is worth trying.
 func unreadable(err error) bool { return links.IsDamage(err) || errors.Is(err, ErrNotUnixFS) }
 
-func (n node) close() {
-	if n.content != nil {
-		_ = n.content.Close()
+func (n node) close() { closeBlob(n.content) }
+
+func closeBlob(blob flatfs.Blob) {
+	if blob != nil {
+		_ = blob.Close()
 	}
 }
 
