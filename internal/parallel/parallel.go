@@ -38,18 +38,3 @@ func Each(n, workers int, do func(i int) error) error {
 	}
 	return nil
 }
-
-// Apart is Each in an order that keeps the calls which run at the same time far
-// from each other, for lists in which neighbours share a lock.
-func Apart(n, workers int, do func(i int) error) error {
-	if n <= workers {
-		return Each(n, workers, do)
-	}
-	stride := (n + workers - 1) / workers
-	return Each(stride*workers, workers, func(turn int) error {
-		if i := turn%workers*stride + turn/workers; i < n {
-			return do(i)
-		}
-		return nil
-	})
-}
