@@ -45,7 +45,7 @@ func TestBitFlipAfterAGoodRead(t *testing.T) {
 	})
 }
 
-func TestAPutSucceedsOnlyIfItsOwnBytesAreStored(t *testing.T) {
+func TestARefusedPutDoesNotHideLaterDamage(t *testing.T) {
 	everywhere(t, func(r rig) {
 		s, b := r.open(), newBlock(0, 64<<10)
 		r.put(s, b)

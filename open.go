@@ -33,7 +33,8 @@ type Options struct {
 
 	// The rest apply to directories only.
 
-	// FileMode is the mode of new files, before the umask; 0 means 0660.
+	// FileMode is the mode of new files, before the umask; 0 means 0660. It must
+	// let the owner read and write, and have no execute bits.
 	// Directories get the same, searchable wherever readable.
 	FileMode fs.FileMode
 	// Exclusive fails with [ErrBusy] if the store is open elsewhere, and then keeps others out.
