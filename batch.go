@@ -2,18 +2,16 @@ package flatfs
 
 import (
 	"context"
-	"io"
 	"runtime"
 	"slices"
 	"sync"
-
-	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/layout"
 )
 
-// Batch collects puts and deletes that no one else sees until Commit. The last
+// Batch collects puts and deletes that no one else sees until Commit. They are
+// those of a [Store], and read and check their values at once. The last
 // call for a block wins, unless it is refused with [ErrCollision]. It keeps up to
 // 16 MiB of values, and about 250 bytes for each block, in memory. It is safe for
 // concurrent use, and can be used again after Commit or Discard.
@@ -23,7 +21,7 @@ import (
 // it holds and fails until Commit or Discard. The first call to fail may be a
 // later one than the put that was the cause.
 type Batch struct {
-	store *Store
+	writer
 	*batchState
 }
 
@@ -51,45 +49,15 @@ type batchOp struct {
 
 // NewBatch starts a batch.
 func (s *Store) NewBatch() *Batch {
-	b := &Batch{store: s, batchState: &batchState{ops: map[string]*batchOp{}}}
+	b := &Batch{batchState: &batchState{ops: map[string]*batchOp{}}}
+	b.writer = writer{s, b}
 	b.staged.L = &b.mu
 	// Boxo drops a batch after a failed put, and does not discard it.
 	runtime.AddCleanup(b, func(state *batchState) { go state.discard() }, b.batchState)
 	return b
 }
 
-func (b *Batch) putter() putter { return putter{b.store, b} }
-
-// Put is [Store.Put], at Commit.
-func (b *Batch) Put(ctx context.Context, data []byte, opts ...PutOption) (cid.Cid, error) {
-	return b.putter().put(ctx, data, opts)
-}
-
-// PutReader is [Store.PutReader], at Commit. It reads r now.
-func (b *Batch) PutReader(ctx context.Context, r io.Reader, opts ...PutOption) (cid.Cid, error) {
-	return b.putter().putReader(ctx, r, opts)
-}
-
-// PutBlock is [Store.PutBlock], at Commit. It checks data now.
-func (b *Batch) PutBlock(ctx context.Context, c cid.Cid, data []byte) error {
-	return b.putter().putBlock(ctx, c, data)
-}
-
-// PutBlockReader is [Store.PutBlockReader], at Commit. It reads and checks r now.
-func (b *Batch) PutBlockReader(ctx context.Context, c cid.Cid, r io.Reader) error {
-	return b.putter().putBlockReader(ctx, c, r)
-}
-
-// Delete is [Store.Delete], at Commit.
-func (b *Batch) Delete(_ context.Context, c cid.Cid) error {
-	id, err := b.store.namer.FromCID(c)
-	if err != nil {
-		return nil //nolint:nilerr // it cannot be there
-	}
-	return b.delete(id)
-}
-
-func (b *Batch) delete(id layout.ID) error {
+func (b *Batch) delete(_ context.Context, id layout.ID) error {
 	if err := b.store.writable(); err != nil {
 		return err
 	}

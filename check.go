@@ -69,7 +69,7 @@ func (s *Store) checkAll(ctx context.Context, check func(context.Context, layout
 		count    int
 	)
 	group.SetLimit(s.traits.Workers())
-	err := s.eachFile(ctx, false, func(_ layout.ID, page backend.Page, entry backend.Entry) bool {
+	err := listing{store: s}.each(ctx, func(_ layout.ID, page *backend.Page, entry backend.Entry) bool {
 		path := page.Path(entry)
 		group.Go(func() error {
 			id, _ := s.namer.FromPath(path)

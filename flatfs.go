@@ -7,10 +7,8 @@ import (
 	"math"
 
 	"github.com/ipfs/go-datastore"
-	"github.com/ipfs/go-datastore/query"
 
 	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/internal/layout"
 )
 
 // Datastore is a [Store] as a go-datastore.
@@ -20,8 +18,7 @@ import (
 // hash. Any other is stored unchecked, and its last write wins; the CASL layout
 // has no name for those. Reads and deletes take an invalid key for absent.
 type Datastore struct {
-	reads
-	store *Store
+	byKey
 }
 
 var (
@@ -32,7 +29,7 @@ var (
 )
 
 // Datastore is a view of the same store. Closing either closes both.
-func (s *Store) Datastore() *Datastore { return &Datastore{reads{s.namer, s}, s} }
+func (s *Store) Datastore() *Datastore { return &Datastore{byKey{s, s}} }
 
 // Create makes an empty FlatFS store in a missing or empty directory. It returns
 // [ErrDatastoreExists] if a store with that shard function is there.
@@ -78,33 +75,12 @@ func createOrOpen(path string, shard *ShardIdV1, sync bool) (*Store, error) {
 func (d *Datastore) Store() *Store { return d.store }
 
 // ShardStr is the identifier of the store's shard function.
-func (d *Datastore) ShardStr() string { return d.namer.Layout().Shard.String() }
-
-// Put stores a value. It fails with [ErrInvalidKey], [ErrMismatch] or
-// [ErrCollision]. In CASL a new block gets the raw codec's name.
-func (d *Datastore) Put(ctx context.Context, key datastore.Key, value []byte) error {
-	return d.store.putter().putKey(ctx, key, value)
-}
-
-// Delete removes a value, in CASL under every codec.
-func (d *Datastore) Delete(ctx context.Context, key datastore.Key) error {
-	id, err := d.namer.FromKey(key)
-	if err != nil {
-		return nil //nolint:nilerr // it cannot be there
-	}
-	return d.store.delete(ctx, id)
-}
-
-// Query streams the keys, each once. A damaged value comes as a result with its
-// key and [ErrCorrupt]. Only ordering holds the results in memory.
-func (d *Datastore) Query(ctx context.Context, q query.Query) (query.Results, error) {
-	return runQuery(ctx, d.store, q, nil), nil
-}
+func (d *Datastore) ShardStr() string { return d.store.Layout().Shard.String() }
 
 // Batch starts a [Batch]. The result is also a [BatchReader] and a [DiscardableBatch].
 func (d *Datastore) Batch(context.Context) (datastore.Batch, error) {
 	b := d.store.NewBatch()
-	return keyBatch{reads{d.namer, b}, b}, nil
+	return keyBatch{byKey{d.store, b}, b}, nil
 }
 
 // Sync is [Store.Sync], whatever the prefix.
@@ -125,44 +101,54 @@ func (d *Datastore) Scrub(ctx context.Context) error { return d.store.Scrub(ctx)
 // Close is [Store.Close].
 func (d *Datastore) Close() error { return d.store.Close() }
 
-// source is a store, or a batch in front of one.
-type source interface {
-	get(ctx context.Context, id layout.ID) ([]byte, error)
-	stat(ctx context.Context, own string) (found string, _ backend.Info, _ error)
+// byKey is the calls that a datastore and its batches share.
+type byKey writer
+
+// Put stores a value. It fails with [ErrInvalidKey], [ErrMismatch] or
+// [ErrCollision]. In CASL a new block gets the raw codec's name.
+func (k byKey) Put(ctx context.Context, key datastore.Key, value []byte) error {
+	id, err := k.store.namer.FromKey(key)
+	if err != nil {
+		return err
+	}
+	return writer(k).putID(ctx, id, value)
 }
 
-// reads is the lookups by key that a datastore and its batches share.
-type reads struct {
-	namer  layout.Namer
-	source source
+// Delete removes a value, in CASL under every codec.
+func (k byKey) Delete(ctx context.Context, key datastore.Key) error {
+	id, err := k.store.namer.FromKey(key)
+	if err != nil {
+		return nil //nolint:nilerr // it cannot be there
+	}
+	return k.target.delete(ctx, id)
 }
 
 // Get returns a value, verified. It fails with [ErrNotFound] or [ErrCorrupt].
-func (r reads) Get(ctx context.Context, key datastore.Key) ([]byte, error) {
-	id, err := r.namer.FromKey(key)
+func (k byKey) Get(ctx context.Context, key datastore.Key) ([]byte, error) {
+	id, err := k.store.namer.FromKey(key)
 	if err != nil {
 		return nil, ErrNotFound
 	}
-	return r.source.get(ctx, id)
+	return k.target.get(ctx, id)
 }
 
 // Has is [Store.Has] by key.
-func (r reads) Has(ctx context.Context, key datastore.Key) (bool, error) {
-	path, err := r.namer.KeyPath(key)
+func (k byKey) Has(ctx context.Context, key datastore.Key) (bool, error) {
+	path, err := k.store.namer.KeyPath(key)
 	if err != nil {
 		return false, nil //nolint:nilerr // it cannot be there
 	}
-	_, _, err = r.source.stat(ctx, path)
+	_, _, err = k.target.stat(ctx, path)
 	return present(err)
 }
 
 // GetSize is [Store.Size] by key. With an error the size is -1.
-func (r reads) GetSize(ctx context.Context, key datastore.Key) (int, error) {
-	path, err := r.namer.KeyPath(key)
+func (k byKey) GetSize(ctx context.Context, key datastore.Key) (int, error) {
+	path, err := k.store.namer.KeyPath(key)
 	if err != nil {
 		return -1, ErrNotFound
 	}
-	_, info, err := r.source.stat(ctx, path)
+	_, info, err := k.target.stat(ctx, path)
 	return intSize(info.Size, err)
 }
 
@@ -190,7 +176,7 @@ type DiscardableBatch interface {
 
 // keyBatch is a Batch by key.
 type keyBatch struct {
-	reads
+	byKey
 	batch *Batch
 }
 
@@ -198,22 +184,6 @@ var (
 	_ BatchReader      = keyBatch{}
 	_ DiscardableBatch = keyBatch{}
 )
-
-func (b keyBatch) Put(ctx context.Context, key datastore.Key, value []byte) error {
-	return b.batch.putter().putKey(ctx, key, value)
-}
-
-func (b keyBatch) Delete(_ context.Context, key datastore.Key) error {
-	id, err := b.namer.FromKey(key)
-	if err != nil {
-		return nil //nolint:nilerr // it cannot be there
-	}
-	return b.batch.delete(id)
-}
-
-func (b keyBatch) Query(ctx context.Context, q query.Query) (query.Results, error) {
-	return runQuery(ctx, b.batch.store, q, b.batch), nil
-}
 
 func (b keyBatch) Commit(ctx context.Context) error { return b.batch.Commit(ctx) }
 

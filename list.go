@@ -26,21 +26,13 @@ type BlockInfo struct {
 // are never missed: a directory that cannot be read is an error, and the last item.
 // Strays, misplaced files and keys that are not multihashes are left out.
 func (s *Store) All(ctx context.Context) iter.Seq2[cid.Cid, error] {
-	return func(yield func(cid.Cid, error) bool) {
-		err := s.eachFile(ctx, false, func(id layout.ID, _ backend.Page, _ backend.Entry) bool {
-			c := id.CID()
-			return !c.Defined() || yield(c, nil)
-		})
-		if err != nil {
-			yield(cid.Undef, err)
-		}
-	}
+	return func(yield func(cid.Cid, error) bool) { listing{store: s}.yieldCIDs(ctx, yield) }
 }
 
 // Files is All with each file's path, size and time, which takes longer.
 func (s *Store) Files(ctx context.Context) iter.Seq2[BlockInfo, error] {
 	return func(yield func(BlockInfo, error) bool) {
-		err := s.eachFile(ctx, true, func(id layout.ID, page backend.Page, entry backend.Entry) bool {
+		err := listing{store: s, withInfo: true}.each(ctx, func(id layout.ID, page *backend.Page, entry backend.Entry) bool {
 			c := id.CID()
 			return !c.Defined() || yield(BlockInfo{CID: c, Path: page.Path(entry), Info: *entry.Info}, nil)
 		})
@@ -54,84 +46,77 @@ func (s *Store) Files(ctx context.Context) iter.Seq2[BlockInfo, error] {
 // that is put under several during the listing may come twice.
 func (s *Store) Blocks(ctx context.Context) iter.Seq2[cid.Cid, error] {
 	return func(yield func(cid.Cid, error) bool) {
-		began := time.Now()
-		for page, err := range s.pages(ctx, false) {
-			more := true
-			if err == nil {
-				err = s.eachBlockIn(ctx, began, page, func(id layout.ID, _ backend.Entry) {
-					c := id.CID()
-					more = more && (!c.Defined() || yield(c, nil))
-				})
-			}
-			if more && err != nil {
-				yield(cid.Undef, err)
-			}
-			if !more || err != nil {
-				return
-			}
-		}
+		listing{store: s, onceSince: time.Now()}.yieldCIDs(ctx, yield)
 	}
 }
+
+// listing is one pass over a store's block files.
+type listing struct {
+	store    *Store
+	withInfo bool
+	// onceSince is when the listing began, if it is to give each multihash once. It then
+	// skips a file if the block has a preceding name, and so has nothing to remember.
+	onceSince time.Time
+}
+
+// visitFunc returns false to end the listing. The ID's hash lasts for the call only.
+type visitFunc func(layout.ID, *backend.Page, backend.Entry) bool
 
 // hashBufferSize has room for the multihash of any file name.
 const hashBufferSize = 256
 
-func (s *Store) pages(ctx context.Context, withInfo bool) iter.Seq2[backend.Page, error] {
-	return s.backend.List(ctx, backend.ListOptions{Dirs: s.namer.IsShard, Info: withInfo})
+func (l listing) yieldCIDs(ctx context.Context, yield func(cid.Cid, error) bool) {
+	err := l.each(ctx, func(id layout.ID, _ *backend.Page, _ backend.Entry) bool {
+		c := id.CID()
+		return !c.Defined() || yield(c, nil)
+	})
+	if err != nil {
+		yield(cid.Undef, err)
+	}
 }
 
-// eachFile visits block files until visit returns false. The ID's hash lasts for the call only.
-func (s *Store) eachFile(ctx context.Context, withInfo bool, visit func(layout.ID, backend.Page, backend.Entry) bool) error {
-	for page, err := range s.pages(ctx, withInfo) {
+func (l listing) pages(ctx context.Context) iter.Seq2[backend.Page, error] {
+	return l.store.backend.List(ctx, backend.ListOptions{Dirs: l.store.namer.IsShard, Info: l.withInfo})
+}
+
+func (l listing) each(ctx context.Context, visit visitFunc) error {
+	for page, err := range l.pages(ctx) {
 		if err != nil {
 			return err
 		}
-		more := true
-		s.eachFileIn(page, func(id layout.ID, entry backend.Entry) bool {
-			more = visit(id, page, entry)
-			return more
-		})
-		if !more {
-			break
+		if more, err := l.eachIn(ctx, page, visit); !more {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) eachFileIn(page backend.Page, visit func(layout.ID, backend.Entry) bool) {
-	buf := make([]byte, 0, hashBufferSize)
+func (l listing) eachIn(ctx context.Context, page backend.Page, visit visitFunc) (more bool, err error) {
+	s, buf := l.store, make([]byte, 0, hashBufferSize)
+	index := pageIndex{began: l.onceSince, page: page}
+entries:
 	for _, entry := range page.Entries {
 		id, ok := s.namer.FromFile(buf, page.Dir, entry.Name)
 		if !ok || entry.Type != backend.TypeFile {
 			continue
 		}
-		if id.Codec != cid.Raw {
+		if id.Codec != cid.Raw { // Raw is always known, and no name precedes it.
 			s.names.learn(id.Codec)
 		}
-		if !visit(id, entry) {
-			break
-		}
-	}
-}
-
-// eachBlockIn visits the files that are their block's first name, in the order
-// of the known codecs. That lists each multihash once without remembering any.
-func (s *Store) eachBlockIn(ctx context.Context, began time.Time, page backend.Page, visit func(layout.ID, backend.Entry)) error {
-	neighbours := pageIndex{began: began, page: page}
-	var failure error
-	s.eachFileIn(page, func(id layout.ID, entry backend.Entry) bool {
-		if id.Codec != cid.Raw {
+		if id.Codec != cid.Raw && !l.onceSince.IsZero() {
 			for _, path := range s.names.preceding(id) {
-				var earlier bool
-				if earlier, failure = neighbours.lists(ctx, s.backend, path); earlier || failure != nil {
-					return failure == nil
+				if listed, err := index.lists(ctx, s.backend, path); err != nil {
+					return false, err
+				} else if listed {
+					continue entries
 				}
 			}
 		}
-		visit(id, entry)
-		return true
-	})
-	return failure
+		if !visit(id, &page, entry) {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // pageIndex answers from a page where it can, and asks the back end otherwise.

@@ -119,6 +119,7 @@ func newStore(ctx context.Context, b backend.Backend, opts Options) (*Store, err
 		durability: backend.Durability(opts.Sync),
 		readOnly:   opts.ReadOnly,
 	}
+	s.writer = writer{s, s}
 	if created && s.traits.Local != nil { // Counting is free while the store is empty.
 		_, _ = usage(ctx)
 	}

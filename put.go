@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/ipfs/go-cid"
-	"github.com/ipfs/go-datastore"
 	"github.com/multiformats/go-multihash"
 	"github.com/multiformats/go-varint"
 
@@ -47,121 +46,107 @@ func (r cidRecipe) cid(hasher hash.Hash) cid.Cid {
 	return cid.NewCidV1(r.codec, sum)
 }
 
-// Put stores data and returns its CID. A block that is already there is not
-// rewritten, unless it is damaged.
-func (s *Store) Put(ctx context.Context, data []byte, opts ...PutOption) (cid.Cid, error) {
-	return s.putter().put(ctx, data, opts)
-}
-
-// PutReader is Put for a stream of any size, in constant memory.
-func (s *Store) PutReader(ctx context.Context, r io.Reader, opts ...PutOption) (cid.Cid, error) {
-	return s.putter().putReader(ctx, r, opts)
-}
-
-// PutBlock stores data under a CID that it must match, or fails with [ErrMismatch].
-// The CID may have any hash. If that is weak or cannot be computed, and the block is
-// there with other bytes that are not damaged, it fails with [ErrCollision].
-func (s *Store) PutBlock(ctx context.Context, c cid.Cid, data []byte) error {
-	return s.putter().putBlock(ctx, c, data)
-}
-
-// PutBlockReader is PutBlock for a stream of any size, in constant memory.
-func (s *Store) PutBlockReader(ctx context.Context, c cid.Cid, r io.Reader) error {
-	return s.putter().putBlockReader(ctx, c, r)
-}
-
-// putter does the part of a put that a [Store] and a [Batch] share: it hashes the
-// value, once, and passes it on only if it may be stored.
-type putter struct {
-	store *Store
-	to    putTarget
-}
-
-// putTarget is a store or a batch.
-type putTarget interface {
+// target is a store, or a batch in front of one. Its methods take IDs and values that have been checked.
+type target interface {
+	get(ctx context.Context, id layout.ID) ([]byte, error)
+	stat(ctx context.Context, own string) (found string, _ backend.Info, _ error)
 	// accept takes a staged value over, and does not keep the value's Data.
 	accept(ctx context.Context, id layout.ID, v block.Value) error
 	stage(ctx context.Context, r io.Reader, unverifiable bool) (backend.Staged, error)
+	delete(ctx context.Context, id layout.ID) error
 }
 
-func (s *Store) putter() putter { return putter{s, s} }
+// writer is the writes that a [Store] and a [Batch] share. It hashes each value
+// once, and passes it on only if it may be stored.
+type writer struct {
+	store  *Store
+	target target
+}
 
-func (p putter) put(ctx context.Context, data []byte, opts []PutOption) (cid.Cid, error) {
+// Put stores data and returns its CID. A block that is already there is not
+// rewritten, unless it is damaged.
+func (w writer) Put(ctx context.Context, data []byte, opts ...PutOption) (cid.Cid, error) {
 	recipe, hasher, err := newRecipe(opts)
 	if err != nil {
 		return cid.Undef, err
 	}
 	_, _ = hasher.Write(data)
-	return p.acceptAs(ctx, recipe.cid(hasher), block.Value{Data: data})
+	return w.acceptAs(ctx, recipe.cid(hasher), block.Value{Data: data})
 }
 
-func (p putter) putReader(ctx context.Context, r io.Reader, opts []PutOption) (c cid.Cid, err error) {
+// PutReader is Put for a stream of any size, in constant memory.
+func (w writer) PutReader(ctx context.Context, r io.Reader, opts ...PutOption) (c cid.Cid, err error) {
 	recipe, hasher, err := newRecipe(opts)
 	if err != nil {
 		return cid.Undef, err
 	}
-	err = p.receive(ctx, io.TeeReader(r, hasher), false, func(v block.Value) error {
-		c, err = p.acceptAs(ctx, recipe.cid(hasher), v)
+	err = w.receive(ctx, io.TeeReader(r, hasher), false, func(v block.Value) error {
+		c, err = w.acceptAs(ctx, recipe.cid(hasher), v)
 		return err
 	})
 	return c, err
 }
 
-func (p putter) acceptAs(ctx context.Context, c cid.Cid, v block.Value) (cid.Cid, error) {
-	id, err := p.store.namer.FromCID(c)
+func (w writer) acceptAs(ctx context.Context, c cid.Cid, v block.Value) (cid.Cid, error) {
+	id, err := w.store.namer.FromCID(c)
 	if err != nil {
 		v.Discard()
 		return cid.Undef, err
 	}
-	if err := p.to.accept(ctx, id, v); err != nil {
+	if err := w.target.accept(ctx, id, v); err != nil {
 		return cid.Undef, err
 	}
 	return c, nil
 }
 
-func (p putter) putBlock(ctx context.Context, c cid.Cid, data []byte) error {
-	id, err := p.store.namer.FromCID(c)
+// PutBlock stores data under a CID that it must match, or fails with [ErrMismatch].
+// The CID may have any hash. If that is weak or cannot be computed, and the block is
+// there with other bytes that are not damaged, it fails with [ErrCollision].
+func (w writer) PutBlock(ctx context.Context, c cid.Cid, data []byte) error {
+	id, err := w.store.namer.FromCID(c)
 	if err != nil {
 		return err
 	}
-	return p.putID(ctx, id, data)
+	return w.putID(ctx, id, data)
 }
 
-func (p putter) putKey(ctx context.Context, key datastore.Key, data []byte) error {
-	id, err := p.store.namer.FromKey(key)
-	if err != nil {
-		return err
-	}
-	return p.putID(ctx, id, data)
-}
-
-func (p putter) putID(ctx context.Context, id layout.ID, data []byte) error {
-	if !p.store.checker.Accepts(id.Hash, data) {
+func (w writer) putID(ctx context.Context, id layout.ID, data []byte) error {
+	if !w.store.checker.Accepts(id.Hash, data) {
 		return fmt.Errorf("%w: %s", ErrMismatch, id.CID())
 	}
-	return p.to.accept(ctx, id, block.Value{Data: data})
+	return w.target.accept(ctx, id, block.Value{Data: data})
 }
 
-func (p putter) putBlockReader(ctx context.Context, c cid.Cid, r io.Reader) error {
-	id, err := p.store.namer.FromCID(c)
+// PutBlockReader is PutBlock for a stream of any size, in constant memory.
+func (w writer) PutBlockReader(ctx context.Context, c cid.Cid, r io.Reader) error {
+	id, err := w.store.namer.FromCID(c)
 	if err != nil {
 		return err
 	}
-	r, accepted := p.store.checker.AcceptsStream(id.Hash, r)
-	return p.receive(ctx, r, p.store.checker.Unverifiable(id.Hash), func(v block.Value) error {
+	r, accepted := w.store.checker.AcceptsStream(id.Hash, r)
+	return w.receive(ctx, r, w.store.checker.Unverifiable(id.Hash), func(v block.Value) error {
 		if !accepted() {
 			v.Discard()
 			return fmt.Errorf("%w: %s", ErrMismatch, c)
 		}
-		return p.to.accept(ctx, id, v)
+		return w.target.accept(ctx, id, v)
 	})
 }
 
-func (p putter) receive(ctx context.Context, r io.Reader, unverifiable bool, use func(block.Value) error) error {
-	if err := p.store.writable(); err != nil {
+func (w writer) receive(ctx context.Context, r io.Reader, unverifiable bool, use func(block.Value) error) error {
+	if err := w.store.writable(); err != nil {
 		return err
 	}
-	return block.Receive(ctx, r, p.to.stage, unverifiable, use)
+	return block.Receive(ctx, r, w.target.stage, unverifiable, use)
+}
+
+// Delete removes a block, under every codec. An absent block is no error.
+func (w writer) Delete(ctx context.Context, c cid.Cid) error {
+	id, err := w.store.namer.FromCID(c)
+	if err != nil {
+		return nil //nolint:nilerr // it cannot be there
+	}
+	return w.target.delete(ctx, id)
 }
 
 func (s *Store) stage(ctx context.Context, r io.Reader, unverifiable bool) (backend.Staged, error) {

@@ -33,8 +33,7 @@ const (
 type cursor struct {
 	ctx   context.Context
 	query query.Query
-	store *Store
-	reads reads
+	from  byKey
 
 	pages chan []listed
 	// listErr is set before pages is closed.
@@ -43,16 +42,16 @@ type cursor struct {
 	ended   bool
 }
 
-// runQuery answers from the store as the batch, if any, would leave it.
-func runQuery(ctx context.Context, s *Store, q query.Query, batch *Batch) query.Results {
+// Query streams the keys, each once, as a batch would leave them. A damaged value comes
+// as a result with its key and [ErrCorrupt]. Only ordering holds the results in memory.
+func (k byKey) Query(ctx context.Context, q query.Query) (query.Results, error) {
 	if datastore.NewKey(q.Prefix).String() != "/" { // no key is nested
-		return query.ResultsWithEntries(q, nil)
+		return query.ResultsWithEntries(q, nil), nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	c := &cursor{ctx: ctx, query: q, store: s, reads: reads{s.namer, s}, pages: make(chan []listed, pagesAhead)}
+	c := &cursor{ctx: ctx, query: q, from: k, pages: make(chan []listed, pagesAhead)}
 	var overlay map[string]int64
-	if batch != nil {
-		c.reads.source = batch
+	if batch, ok := k.target.(*Batch); ok {
 		overlay, c.listErr = batch.sizes()
 	}
 	go func() {
@@ -69,7 +68,7 @@ func runQuery(ctx context.Context, s *Store, q query.Query, batch *Batch) query.
 			}
 			return nil
 		},
-	}))
+	})), nil
 }
 
 func (c *cursor) list(overlay map[string]int64) error {
@@ -82,18 +81,18 @@ func (c *cursor) list(overlay map[string]int64) error {
 	if err := c.send(own); err != nil {
 		return err
 	}
-	began := time.Now()
-	for page, err := range c.store.pages(c.ctx, c.query.KeysOnly && c.query.ReturnsSizes) {
+	l := listing{store: c.from.store, onceSince: time.Now(), withInfo: c.query.KeysOnly && c.query.ReturnsSizes}
+	for page, err := range l.pages(c.ctx) {
 		if err != nil {
 			return err
 		}
-		keys, err := c.keysIn(began, page)
+		keys, err := c.keysIn(l, page)
 		if err != nil {
 			return err
 		}
 		if len(overlay) > 0 {
-			keys = slices.DeleteFunc(keys, func(l listed) bool {
-				_, inBatch := overlay[l.key[1:]]
+			keys = slices.DeleteFunc(keys, func(found listed) bool {
+				_, inBatch := overlay[found.key[1:]]
 				return inBatch
 			})
 		}
@@ -110,19 +109,19 @@ func (c *cursor) send(keys []listed) error {
 		return nil
 	case <-c.ctx.Done():
 		return c.ctx.Err()
-	case <-c.store.closed.Done():
+	case <-c.from.store.closed.Done():
 		return ErrClosed
 	}
 }
 
-func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
+func (c *cursor) keysIn(l listing, page backend.Page) ([]listed, error) {
 	var (
 		keys = make([]listed, 0, len(page.Entries))
 		text strings.Builder // the keys are cut from one allocation
 		buf  = make([]byte, 0, hashBufferSize)
 	)
 	text.Grow(len(page.Entries) * usualKeyLength)
-	err := c.store.eachBlockIn(c.ctx, began, page, func(id layout.ID, entry backend.Entry) {
+	_, err := l.eachIn(c.ctx, page, func(id layout.ID, _ *backend.Page, entry backend.Entry) bool {
 		start := text.Len()
 		text.WriteByte('/')
 		text.Write(id.AppendKey(buf))
@@ -131,6 +130,7 @@ func (c *cursor) keysIn(began time.Time, page backend.Page) ([]listed, error) {
 			key.size = entry.Info.Size
 		}
 		keys = append(keys, key)
+		return true
 	})
 	return keys, err
 }
@@ -162,7 +162,7 @@ func (c *cursor) resolve(l listed) (result query.Result) {
 	result.Key, result.Size = l.key, sizeUnknown
 	switch {
 	case !c.query.KeysOnly:
-		if result.Value, result.Error = c.reads.Get(c.ctx, datastore.RawKey(l.key)); result.Error == nil {
+		if result.Value, result.Error = c.from.Get(c.ctx, datastore.RawKey(l.key)); result.Error == nil {
 			result.Size = len(result.Value)
 		}
 	case c.query.ReturnsSizes:

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/ipfs/go-cid"
-
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/layout"
@@ -19,6 +17,7 @@ import (
 // block. A CID that the layout has no name for is absent to reads and
 // [ErrInvalidKey] to puts.
 type Store struct {
+	writer
 	backend    backend.Backend
 	traits     backend.Traits
 	usage      usageFunc
@@ -46,15 +45,6 @@ func (s *Store) Created() bool { return s.created }
 
 // Backend is for tools that work on files rather than blocks. It checks no hash.
 func (s *Store) Backend() backend.Backend { return s.backend }
-
-// Delete removes a block, under every codec. An absent block is no error.
-func (s *Store) Delete(ctx context.Context, c cid.Cid) error {
-	id, err := s.namer.FromCID(c)
-	if err != nil {
-		return nil //nolint:nilerr // it cannot be there
-	}
-	return s.delete(ctx, id)
-}
 
 // Sync makes every write that has returned durable. After it fails once, it and
 // all writes fail until the store is reopened.

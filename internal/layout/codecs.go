@@ -46,8 +46,8 @@ type CodecTable struct {
 	// files is how many codec files have been read.
 	files  atomic.Int64
 	loaded atomic.Bool
-	// recording keeps callers of Record from racing for one file.
-	recording sync.Mutex
+	// admitting keeps goroutines from racing for one file. It comes before mu.
+	admitting sync.Mutex
 
 	mu sync.Mutex // guards the rest, and writes to the above
 	// recorded has every known codec, and says whether other processes know it too.
@@ -158,6 +158,8 @@ func (t *CodecTable) Admit(ctx context.Context, codec uint64) (uint64, error) {
 	if slices.Contains(CommonCodecs, codec) {
 		return codec, nil
 	}
+	t.admitting.Lock()
+	defer t.admitting.Unlock()
 	for {
 		t.mu.Lock()
 		done, room, next := t.recorded[codec], t.hasRoom(codec), t.files.Load()+1
@@ -187,22 +189,15 @@ func (t *CodecTable) Record(ctx context.Context, codecs ...uint64) error {
 		if slices.Contains(CommonCodecs, codec) {
 			continue
 		}
-		if err := t.record(ctx, codec); err != nil {
+		if _, err := t.Load(ctx); err != nil {
+			return err
+		}
+		t.Learn(codec)
+		if _, err := t.Admit(ctx, codec); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (t *CodecTable) record(ctx context.Context, codec uint64) error {
-	t.recording.Lock()
-	defer t.recording.Unlock()
-	if _, err := t.Load(ctx); err != nil {
-		return err
-	}
-	t.Learn(codec)
-	_, err := t.Admit(ctx, codec)
-	return err
 }
 
 // Drop takes codecs out of the store's files, and leaves t out of date. It needs

@@ -40,20 +40,17 @@ func Detect(ctx context.Context, b backend.Backend) (Detection, error) {
 
 // detectByNames fails with [ErrMixedLayouts] unless one layout fits all the names that count.
 func detectByNames(ctx context.Context, b backend.Backend) (Detection, error) {
-	s, err := takeSurvey(ctx, b, strictFormat, nil)
-	if err != nil {
+	s := survey{formatOf: strictFormat}
+	if err := s.run(ctx, b); err != nil {
 		return Detection{}, err
 	}
-	candidates := s.candidates()
-	if len(candidates) == 0 {
+	if s.unanimous == nil {
 		return Detection{Empty: !s.occupied}, nil
 	}
-	best := candidates[0]
-	for _, g := range s.largestFirst() {
-		if !slices.ContainsFunc(g.layouts, best.layout.Equal) {
-			return Detection{}, fmt.Errorf("%s: %w: %q is %s, and %q is %s", b.Location(""), ErrMixedLayouts,
-				best.sample[0], best.layout, g.sample[0], g.layouts[0])
-		}
+	best := s.unanimous[0]
+	if s.dissent != nil {
+		return Detection{}, fmt.Errorf("%s: %w: %q is %s, and %q is %s", b.Location(""), ErrMixedLayouts,
+			best.sample[0], best.layout, s.dissent.sample[0], s.dissent.layout)
 	}
 	return Detection{Layout: best.layout, Codecs: slices.Sorted(maps.Keys(s.codecs))}, nil
 }

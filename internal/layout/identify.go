@@ -106,8 +106,8 @@ func confirmMarker(ctx context.Context, b backend.Backend, declared Layout) (Ide
 // majority finds the layout that the most names fit, or returns zero. Ties go to the
 // first of preferred, and then to the shorter extension, since the longer may be a backup's.
 func majority(ctx context.Context, b backend.Backend, preferred ...Layout) (candidate, error) {
-	s, err := takeSurvey(ctx, b, looseFormat, unreadableDir)
-	if err != nil {
+	s := survey{formatOf: looseFormat, skip: unreadableDir}
+	if err := s.run(ctx, b); err != nil {
 		return candidate{}, err
 	}
 	rank := func(c *candidate) int {
@@ -119,9 +119,8 @@ func majority(ctx context.Context, b backend.Backend, preferred ...Layout) (cand
 		}
 		return len(preferred) + len(c.layout.Extension)
 	}
-	candidates := s.candidates()
-	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Or(b.files-a.files, rank(a)-rank(b)) })
-	for _, c := range candidates {
+	slices.SortStableFunc(s.candidates, func(a, b *candidate) int { return cmp.Or(b.files-a.files, rank(a)-rank(b)) })
+	for _, c := range s.candidates {
 		// People name archives and downloads after CIDs too.
 		if c.layout.Format != Flat || c.holdsBlocks(ctx, b) {
 			return *c, nil

@@ -1,9 +1,7 @@
 package layout
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/caslfs/flatfs/backend"
@@ -14,33 +12,20 @@ import (
 type survey struct {
 	// formatOf decides which files count, and for which format. It returns "" for the rest.
 	formatOf func(dir, stem, extension string, name Name) Format
+	// skip, if set, picks the listing errors to pass over.
+	skip func(backend.Page, error) bool
 
 	// occupied says that there is something other than hidden entries and lost+found.
 	occupied bool
-	groups   map[shape]*group
+	// candidates has every layout that some name fits, in the order that they were met.
+	candidates []*candidate
+	byLayout   map[layoutKey]*candidate
+	// unanimous is the candidates that all names fit, up to the first name that fits none of
+	// them. dissent is a candidate of that name, with its path as the sample.
+	unanimous []*candidate
+	dissent   *candidate
 	// codecs are those in the CASL names.
 	codecs map[uint64]bool
-}
-
-// sampleSize is how many paths a group keeps, for messages and for hashing.
-const sampleSize = 16
-
-// shardRules is in order of preference, for names that fit several.
-var shardRules = [...]string{nextToLastShard, suffixShard, prefixShard}
-
-// shape is all that one file says about the layout.
-type shape struct {
-	format      Format
-	extension   string
-	shardLength int
-	fits        [len(shardRules)]bool
-}
-
-// group is the files of one shape.
-type group struct {
-	layouts []Layout
-	files   int
-	sample  []string
 }
 
 // candidate is a layout, and the files whose names fit it.
@@ -50,12 +35,21 @@ type candidate struct {
 	sample []string
 }
 
-// takeSurvey lists b. It passes over the errors that skip, which may be nil, picks.
-func takeSurvey(ctx context.Context, b backend.Backend, formatOf func(dir, stem, extension string, name Name) Format, skip func(backend.Page, error) bool) (*survey, error) {
-	s := &survey{formatOf: formatOf, groups: map[shape]*group{}, codecs: map[uint64]bool{}}
+// sampleSize is how many paths a candidate keeps, for messages and for hashing.
+const sampleSize = 16
+
+// layoutKey is a Layout that can be compared.
+type layoutKey struct {
+	format    Format
+	shard     Shard
+	extension string
+}
+
+func (s *survey) run(ctx context.Context, b backend.Backend) error {
+	s.byLayout, s.codecs = map[layoutKey]*candidate{}, map[uint64]bool{}
 	for page, err := range b.List(ctx, backend.ListOptions{}) {
-		if err != nil && (skip == nil || !skip(page, err)) {
-			return nil, err
+		if err != nil && (s.skip == nil || !s.skip(page, err)) {
+			return err
 		}
 		for _, entry := range page.Entries {
 			if entry.Name[0] == '.' || entry.Name == LostAndFound {
@@ -67,71 +61,51 @@ func takeSurvey(ctx context.Context, b backend.Backend, formatOf func(dir, stem,
 			}
 		}
 	}
-	return s, nil
+	return nil
 }
 
 func (s *survey) add(page backend.Page, entry backend.Entry) {
 	stem, extension := splitName(entry.Name)
-	file := shape{extension: extension, shardLength: len(page.Dir)}
-	for i, rule := range shardRules {
-		file.fits[i] = (&Shard{rule, len(page.Dir)}).holds(page.Dir, stem)
-	}
-	if !slices.Contains(file.fits[:], true) {
-		return
-	}
 	name := parseStem(stem)
-	switch file.format = s.formatOf(page.Dir, stem, extension, name); file.format {
-	case "":
+	format := s.formatOf(page.Dir, stem, extension, name)
+	var fits []*candidate
+	if format == Flat {
+		fits = append(fits, s.candidate(layoutKey{format: Flat}))
+	}
+	for _, rule := range [...]string{nextToLastShard, suffixShard, prefixShard} { // in order of preference
+		if shard := (Shard{rule, len(page.Dir)}); format != "" && format != Flat && shard.holds(page.Dir, stem) {
+			fits = append(fits, s.candidate(layoutKey{format, shard, extension}))
+		}
+	}
+	if len(fits) == 0 {
 		return
-	case Flat:
-		file.extension = ""
-	case CASL:
+	}
+	for _, c := range fits {
+		if c.files++; len(c.sample) < sampleSize {
+			c.sample = append(c.sample, page.Path(entry))
+		}
+	}
+	if format == CASL {
 		s.codecs[name.CID.Type()] = true
 	}
-	g := s.groups[file]
-	if g == nil {
-		g = &group{layouts: file.layouts()}
-		s.groups[file] = g
-	}
-	if g.files++; len(g.sample) < sampleSize {
-		g.sample = append(g.sample, page.Path(entry))
+	switch fitsToo := func(c *candidate) bool { return slices.Contains(fits, c) }; {
+	case s.unanimous == nil:
+		s.unanimous = slices.Clone(fits)
+	case s.dissent != nil:
+	case slices.ContainsFunc(s.unanimous, fitsToo):
+		s.unanimous = slices.DeleteFunc(s.unanimous, func(c *candidate) bool { return !fitsToo(c) })
+	default:
+		s.dissent = &candidate{layout: fits[0].layout, sample: []string{page.Path(entry)}}
 	}
 }
 
-func (s shape) layouts() (layouts []Layout) {
-	if s.format == Flat {
-		return []Layout{{Format: Flat}}
-	}
-	for i, rule := range shardRules {
-		if s.fits[i] {
-			layouts = append(layouts, Layout{Format: s.format, Shard: &Shard{rule, s.shardLength}, Extension: s.extension})
+func (s *survey) candidate(key layoutKey) *candidate {
+	if s.byLayout[key] == nil {
+		c := &candidate{layout: Layout{Format: key.format, Extension: key.extension}}
+		if key.format != Flat {
+			c.layout.Shard = new(key.shard)
 		}
+		s.byLayout[key], s.candidates = c, append(s.candidates, c)
 	}
-	return layouts
-}
-
-// largestFirst orders the groups in a way that does not depend on the map's order.
-func (s *survey) largestFirst() []*group {
-	return slices.SortedFunc(maps.Values(s.groups), func(a, b *group) int {
-		return cmp.Or(b.files-a.files, cmp.Compare(a.sample[0], b.sample[0]))
-	})
-}
-
-// candidates is every layout that some name fits, those that the most names fit first.
-func (s *survey) candidates() (all []*candidate) {
-	type key struct{ text, extension string }
-	byLayout := map[key]*candidate{}
-	for _, g := range s.largestFirst() {
-		for _, l := range g.layouts {
-			k := key{l.String(), l.Extension}
-			if byLayout[k] == nil {
-				byLayout[k] = &candidate{layout: l}
-				all = append(all, byLayout[k])
-			}
-			byLayout[k].files += g.files
-			byLayout[k].sample = append(byLayout[k].sample, g.sample...)
-		}
-	}
-	slices.SortStableFunc(all, func(a, b *candidate) int { return b.files - a.files })
-	return all
+	return s.byLayout[key]
 }
