@@ -58,7 +58,7 @@ func convert(source storetest.Folder, dir string, opts Options) (storetest.Folde
 	return storetest.Folder{T: source.T, Dir: dir, Layout: opts.To}, result
 }
 
-// wantExactly holds a folder to a fresh store of numbered blocks, with some other files.
+// wantExactly holds a directory to a fresh store of numbered blocks, with some other files.
 func wantExactly(f storetest.Folder, blocks int, others map[string]string) {
 	f.T.Helper()
 	name, marker, _ := f.Layout.Marker()
@@ -82,8 +82,8 @@ func wantExactly(f storetest.Folder, blocks int, others map[string]string) {
 	}
 }
 
-// wantWholeOrShut is what must hold at every moment of a conversion.
-func wantWholeOrShut(t *testing.T, dir string, blocks int) (shut bool) {
+// wantWholeOrUnfinished is what must hold at every moment of a conversion.
+func wantWholeOrUnfinished(t *testing.T, dir string, blocks int) (unfinished bool) {
 	t.Helper()
 	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
 		return false // a destination that nothing has been done to
@@ -165,8 +165,8 @@ func TestStraysNeverStopIt(t *testing.T) {
 	for name, content := range strays {
 		source.Write(name, content)
 	}
-	source.Write(path.Dir(to.PathOf(numbered(1))), "a file where a folder must go")
-	source.Write(to.PathOf(numbered(2))+"/inner", "a folder where a file must go")
+	source.Write(path.Dir(to.PathOf(numbered(1))), "a file where a directory must go")
+	source.Write(to.PathOf(numbered(2))+"/inner", "a directory where a file must go")
 	source.Write(to.PathOf(numbered(3)), "wrong bytes under the new name")
 	source.Write(to.PathOf(numbered(4)), numbered(4))
 	source.Write("ZZ/"+path.Base(source.PathOf(numbered(6))), numbered(6))
@@ -194,7 +194,7 @@ func TestAHealthyNameWinsWhenNamesMerge(t *testing.T) {
 	}
 	for _, dir := range []string{t.TempDir(), source.Dir} {
 		convert(source, dir, Options{To: flatFS})
-		wantWholeOrShut(t, dir, 20)
+		wantWholeOrUnfinished(t, dir, 20)
 	}
 }
 
@@ -210,7 +210,7 @@ func TestOtherKeysAreReshardedAndKeptFromCASL(t *testing.T) {
 	wantExactly(got, 5, map[string]string{"ELL/HELLO.data": "value"})
 }
 
-func TestFoldersWithNoMarker(t *testing.T) {
+func TestDirectoriesWithNoMarker(t *testing.T) {
 	for name, pathOf := range map[string]func(cid.Cid) string{
 		"flatfs":    storetest.Folder{T: t, Layout: deeper}.Path,
 		"rust-ipfs": storetest.Folder{T: t, Layout: flatfs.Layout{Format: flatfs.CASL, Extension: ".data"}}.Path,
@@ -275,7 +275,7 @@ func TestTheDestinationMustBeEmptyOrTheSameKindOfStore(t *testing.T) {
 
 var errCut = errors.New("cut off")
 
-// cutOff is a folder in which all changes fail from the nth on.
+// cutOff is a directory in which all changes fail from the nth on.
 type cutOff struct {
 	*disk.Disk
 	left *atomic.Int64
@@ -350,9 +350,9 @@ func TestItCanBeCutOffAtEveryStep(t *testing.T) {
 				if _, err = run(source, dir, opts, cutAt(n, mode.copies, nil)); err != nil && !errors.Is(err, errCut) {
 					t.Fatal(err)
 				}
-				if shut := wantWholeOrShut(t, dir, 3); shut != (err != nil) {
-					t.Fatalf("step %d: shut is %t after %v", n, shut, err)
-				} else if shut {
+				if unfinished := wantWholeOrUnfinished(t, dir, 3); unfinished != (err != nil) {
+					t.Fatalf("step %d: unfinished is %t after %v", n, unfinished, err)
+				} else if unfinished {
 					if _, err := run(source, dir, Options{To: flatfs.Layout{Format: flatfs.CASL, Extension: ".x"}}, nil); !errors.Is(err, flatfs.ErrConverting) {
 						t.Fatalf("another conversion took it over: %v", err)
 					}

@@ -117,7 +117,7 @@ func TestUndoOnACompletelyFullDisk(t *testing.T) {
 			if _, err := run(f, f.Dir, opts, cutAt(n, false, nil)); !errors.Is(err, errCut) {
 				t.Fatal(err)
 			}
-			for m := 1; isShut(f); m += 3 {
+			for m := 1; isUnfinished(f); m += 3 {
 				volume.FillInodes(0)
 				volume.FillSpace(0)
 				if _, err := undo(f, Options{}, cutAt(m, false, nil)); err != nil && !errors.Is(err, errCut) {
@@ -144,7 +144,7 @@ func TestAConversionThatRunsOutOfSpaceCanBeReversed(t *testing.T) {
 				volume := powercut.New(t, fileSystem, size)
 				f := storetest.New(t, filepath.Join(volume.Dir, "store"), flatFS, blocks)
 				volume.FillSpace(map[string]int64{"ext4": 400 << 10, "xfs": 320 << 10}[fileSystem])
-				if _, err := run(f, f.Dir, Options{To: deeper}, withoutCheck); !errors.Is(err, syscall.ENOSPC) || !isShut(f) {
+				if _, err := run(f, f.Dir, Options{To: deeper}, withoutCheck); !errors.Is(err, syscall.ENOSPC) || !isUnfinished(f) {
 					t.Fatalf("got %v", err)
 				}
 				if firstRelease {
@@ -158,9 +158,9 @@ func TestAConversionThatRunsOutOfSpaceCanBeReversed(t *testing.T) {
 					volume.FillSpace(512 << 10)
 				}
 				got, _ := convert(f, f.Dir, Options{To: flatFS})
-				wantWholeOrShut(t, f.Dir, blocks)
-				if isShut(got) {
-					t.Fatal("it is still shut")
+				wantWholeOrUnfinished(t, f.Dir, blocks)
+				if isUnfinished(got) {
+					t.Fatal("it is still unfinished")
 				}
 			})
 		}
@@ -175,7 +175,7 @@ func TestADestinationOnAFullDiskOpensAgain(t *testing.T) {
 	}
 	volume.FillInodes(0)
 	volume.FillSpace(0)
-	if _, err := undo(target, Options{}, nil); err != nil || wantWholeOrShut(t, target.Dir, 10) {
+	if _, err := undo(target, Options{}, nil); err != nil || wantWholeOrUnfinished(t, target.Dir, 10) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -198,7 +198,7 @@ func TestPowerCutsInAnUndo(t *testing.T) {
 		_, err := undo(f, Options{}, cutAt(step, false, cut))
 		cut()
 		volume.Remount()
-		if shut := wantWholeOrShut(t, f.Dir, blocks); shut && err == nil {
+		if unfinished := wantWholeOrUnfinished(t, f.Dir, blocks); unfinished && err == nil {
 			t.Fatalf("step %d: a finished undo came undone", step)
 		}
 		got, _ := convert(f, f.Dir, Options{To: flatFS})

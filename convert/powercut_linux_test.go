@@ -39,7 +39,7 @@ func TestPowerCuts(t *testing.T) {
 					cut()
 				}
 				volume.Remount()
-				if shut := wantWholeOrShut(t, dir, blocks); shut && err == nil {
+				if unfinished := wantWholeOrUnfinished(t, dir, blocks); unfinished && err == nil {
 					t.Fatalf("round %d: a finished conversion came undone", round)
 				}
 				got, _ := convert(source, dir, Options{To: to})

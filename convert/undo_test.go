@@ -49,7 +49,7 @@ func wantContents(f storetest.Folder, want map[string]string) {
 	}
 }
 
-func isShut(f storetest.Folder) bool {
+func isUnfinished(f storetest.Folder) bool {
 	_, err := os.Stat(f.Abs(layout.ConvertingFile))
 	return err == nil
 }
@@ -114,13 +114,13 @@ func TestUndoRestoresEveryNameFromEveryStep(t *testing.T) {
 				if _, err := run(f, f.Dir, optionsFor(to, roots), cutAt(n, copies, nil)); err == nil {
 					break
 				}
-				for m := 0; isShut(f); m++ {
+				for m := 0; isUnfinished(f); m++ {
 					result, err := undo(f, Options{}, cutAt(m, copies, nil))
 					if err != nil && !errors.Is(err, errCut) || err == nil && (!result.Undone || result.Blocks < 3) {
 						t.Fatalf("steps %d and %d: %+v, %v", n, m, result, err)
 					}
 					if f.Layout.Format == flatfs.FlatFS {
-						wantWholeOrShut(t, f.Dir, 3)
+						wantWholeOrUnfinished(t, f.Dir, 3)
 					}
 				}
 				got := contents(f)
@@ -180,7 +180,7 @@ func TestUndoOpensADestinationWithAllThatItHad(t *testing.T) {
 			}
 			if _, err := run(source, target.Dir, Options{To: casl}, cutAt(n, true, nil)); err == nil {
 				break
-			} else if !isShut(target) {
+			} else if !isUnfinished(target) {
 				continue
 			}
 			if _, err := run(target, target.Dir, Options{To: casl}, nil); !errors.Is(err, flatfs.ErrConverting) {
@@ -191,7 +191,7 @@ func TestUndoOpensADestinationWithAllThatItHad(t *testing.T) {
 			store, err := flatfs.OpenStore(t.Context(), target.Dir, flatfs.Options{ReadOnly: true})
 			must(t, err)
 			must(t, errors.Join(store.Check(t.Context()), store.Close()))
-			wantWholeOrShut(t, target.Dir, had)
+			wantWholeOrUnfinished(t, target.Dir, had)
 		}
 	}
 }

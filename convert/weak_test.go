@@ -46,12 +46,12 @@ func TestAFileThatIsInPlaceKeepsANameThatCannotBeVerified(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), casl, 1)
 	keccak, _ := multihash.Encode(make([]byte, 28), multihash.KECCAK_224)
 	c := cid.NewCidV1(cid.Raw, keccak)
-	home, err := flatFS.Path(c)
+	canonical, err := flatFS.Path(c)
 	must(t, err)
-	f.Write(home, "first")
+	f.Write(canonical, "first")
 	f.Write(f.Path(c), "second")
 	convert(f, f.Dir, Options{To: flatFS})
-	if files := f.Files(); files[home] != "first" || !slices.Contains(slices.Collect(maps.Values(files)), "second") {
+	if files := f.Files(); files[canonical] != "first" || !slices.Contains(slices.Collect(maps.Values(files)), "second") {
 		t.Errorf("got %v", files)
 	}
 }

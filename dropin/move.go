@@ -1,6 +1,7 @@
 package flatfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,24 +10,28 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/ipfs/go-cid"
 	"github.com/ipfs/go-datastore"
+	"golang.org/x/sync/errgroup"
 
 	casl "github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
+	"github.com/caslfs/flatfs/kubohook"
 )
 
 const (
-	// moveGroup is how many files share a flush before their old names go.
-	moveGroup = 4096
+	// groupSize is how many files share a flush before their old names go.
+	groupSize = 4096
+	// moveWorkers is how many copies to another file system share a flush.
+	moveWorkers = 32
 
-	tempFolder = ".temp"
 	// oldTempPrefix starts the names of the temporary files that early releases
-	// of go-ds-flatfs left in shard folders.
+	// of go-ds-flatfs left in shard directories.
 	oldTempPrefix = "put-"
 )
 
 // Move moves everything from one FlatFS store into another, which may have a
-// different shard function, and leaves the old folder empty. It reports progress
+// different shard function, and leaves the old directory empty. It reports progress
 // to out, unless that is nil.
 //
 // A file loses its old name only once the new one is durable. After a failure or
@@ -39,13 +44,14 @@ func Move(oldPath, newPath string, out io.Writer) (err error) {
 		out = io.Discard
 	}
 	ctx := context.Background()
-	m := mover{out: out}
+	m := move{oldPath: oldPath, newPath: newPath, out: out}
 	if m.from, err = openToMove(ctx, oldPath, true); err != nil {
 		return err
 	}
 	if m.to, err = openToMove(ctx, newPath, false); err != nil {
 		return errors.Join(err, m.from.Close())
 	}
+	m.mover.Backend = m.to.Backend()
 	if err := errors.Join(m.moveAll(ctx), m.to.Close(), m.from.Close()); err != nil {
 		return err
 	}
@@ -68,106 +74,93 @@ func openToMove(ctx context.Context, path string, exclusive bool) (*casl.Store, 
 	return store, nil
 }
 
-type mover struct {
-	from, to *casl.Store
-	out      io.Writer
-	// placed are the old paths of files that have their new names.
-	placed []string
-	moved  int
+type move struct {
+	oldPath, newPath string
+	from, to         *casl.Store
+	mover            kubohook.Mover
+	out              io.Writer
+	moved            int
 }
 
-func (m *mover) moveAll(ctx context.Context) error {
+// moveAll moves the values, and the foreign files in the root. The rest is left to dismantle.
+func (m *move) moveAll(ctx context.Context) error {
+	var group []string
 	for page, err := range m.from.Backend().List(ctx, backend.ListOptions{}) {
 		if err != nil {
 			return err
 		}
 		for _, entry := range page.Entries {
-			if entry.Type != backend.TypeFile {
+			path := page.Path(entry)
+			if _, notAKey := m.from.Layout().Key(path); entry.Type != backend.TypeFile || isBookkeeping(path) {
 				continue
-			}
-			if err := m.place(ctx, page.Path(entry)); err != nil {
-				return err
+			} else if notAKey == nil {
+				group = append(group, path)
+			} else if page.Dir == "" {
+				if err := m.moveGroup(ctx, []string{path}, m.placeForeign); err != nil {
+					return err
+				}
 			}
 		}
-		if len(m.placed) >= moveGroup {
-			if err := m.dropOldNames(ctx); err != nil {
+		if len(group) >= groupSize {
+			if err := m.moveGroup(ctx, group, m.placeValue); err != nil {
 				return err
 			}
+			group = group[:0]
 		}
 	}
-	return m.dropOldNames(ctx)
+	return m.moveGroup(ctx, group, m.placeValue)
 }
 
-// place gives a value, or a foreign file in the root, its name in the new store.
-func (m *mover) place(ctx context.Context, path string) (err error) {
-	target := path
-	key, notAKey := m.from.Layout().Key(path)
-	if notAKey == nil {
-		if target, err = m.to.Layout().KeyPath(key); err != nil {
-			return err
-		}
-	} else if strings.Contains(path, "/") || isBookkeeping(path) {
-		return nil // left to dismantle
+// moveGroup gives files their names in the new store, and removes the old ones once those are durable.
+func (m *move) moveGroup(ctx context.Context, paths []string, place func(ctx context.Context, path string) error) error {
+	workers, placing := errgroup.WithContext(ctx)
+	workers.SetLimit(moveWorkers)
+	for _, path := range paths {
+		workers.Go(func() error { return place(placing, path) })
 	}
-	from, to := m.from.Backend(), m.to.Backend()
-	err = to.Traits().Local.Link(ctx, from, path, target)
-	if err != nil {
-		switch _, statErr := to.Stat(ctx, target); {
-		case errors.Is(statErr, backend.ErrNotFound): // another file system, or one without hard links
-			err = m.copy(ctx, path, target)
-		case statErr != nil:
-		case sameFile(from.Location(path), to.Location(target)): // from an earlier try
-			err = nil
-		case notAKey != nil:
-			err = fmt.Errorf("cannot move %s over %s: remove one of them", from.Location(path), to.Location(target))
-		case m.wouldDamage(ctx, key):
-			err = nil
-		default:
-			err = m.copy(ctx, path, target)
-		}
+	if err := cmp.Or(workers.Wait(), m.to.Sync(ctx)); err != nil {
+		return err
 	}
+	if err := m.from.Backend().Remove(ctx, paths, backend.NoSync); err != nil {
+		return err
+	}
+	m.moved += len(paths)
+	_, _ = fmt.Fprintf(m.out, "\rMoved %d files", m.moved)
+	return nil
+}
+
+func (m *move) placeValue(ctx context.Context, path string) error {
+	key, _ := m.from.Layout().Key(path)
+	target, err := m.to.Layout().KeyPath(key)
 	if err == nil {
-		m.placed = append(m.placed, path)
+		err = m.mover.Add(ctx, m.from.Backend(), path, target)
 	}
-	return err
+	if !errors.Is(err, backend.ErrExists) {
+		return err
+	} else if m.wouldDamage(ctx, key) {
+		return nil
+	}
+	return m.mover.Overwrite(ctx, m.from.Backend(), path, target, cid.Undef) // unchecked, since a wrapper may have encrypted it
+}
+
+// placeForeign refuses a name that is taken, since the mover would set aside even a shard.
+func (m *move) placeForeign(ctx context.Context, name string) error {
+	from, to := filepath.Join(m.oldPath, name), filepath.Join(m.newPath, name)
+	if _, err := os.Lstat(to); errors.Is(err, os.ErrNotExist) {
+		return m.mover.Add(ctx, m.from.Backend(), name, name)
+	} else if err != nil || sameFile(from, to) { // from an earlier try
+		return err
+	}
+	return fmt.Errorf("cannot move %s over %s: remove one of them", from, to)
 }
 
 // wouldDamage says that the old store's value is damaged and the new one's is not.
-func (m *mover) wouldDamage(ctx context.Context, key datastore.Key) bool {
+func (m *move) wouldDamage(ctx context.Context, key datastore.Key) bool {
 	if _, err := m.from.Datastore().Get(ctx, key); !errors.Is(err, casl.ErrCorrupt) {
 		return false
 	}
 	_, err := m.to.Datastore().Get(ctx, key)
 	return err == nil
-}
-
-// copy checks no hash, since a wrapper may have encrypted the value.
-func (m *mover) copy(ctx context.Context, path, target string) error {
-	file, err := m.from.Backend().Open(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	to := m.to.Backend()
-	staged, err := to.Stage(ctx, file, true)
-	if err != nil {
-		return err
-	}
-	defer staged.Discard()
-	return to.Write(ctx, []backend.Write{{Paths: []string{target}, Staged: staged, Unverifiable: true}}, backend.NoSync)
-}
-
-func (m *mover) dropOldNames(ctx context.Context) error {
-	if err := m.to.Sync(ctx); err != nil {
-		return err
-	}
-	if err := m.from.Backend().Remove(ctx, m.placed, backend.NoSync); err != nil {
-		return err
-	}
-	m.moved += len(m.placed)
-	m.placed = m.placed[:0]
-	_, _ = fmt.Fprintf(m.out, "\rMoved %d files", m.moved)
-	return nil
 }
 
 // dismantle removes what is left of an emptied store. SHARDING goes last, so a
@@ -180,7 +173,7 @@ func dismantle(root string) error {
 	for _, entry := range entries {
 		switch name := entry.Name(); {
 		case name == SHARDING_FN || name == "lost+found":
-		case name == tempFolder || isBookkeeping(name):
+		case name == backend.TempDir || isBookkeeping(name):
 			err = os.RemoveAll(filepath.Join(root, name))
 		default:
 			err = removeShard(filepath.Join(root, name))
@@ -192,13 +185,13 @@ func dismantle(root string) error {
 	return os.Remove(filepath.Join(root, SHARDING_FN))
 }
 
-func removeShard(folder string) error {
-	entries, err := os.ReadDir(folder)
+func removeShard(dir string) error {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		path := filepath.Join(folder, entry.Name())
+		path := filepath.Join(dir, entry.Name())
 		if !strings.HasPrefix(entry.Name(), oldTempPrefix) {
 			return fmt.Errorf("%s is not part of the store; take it away and run the move again", path)
 		}
@@ -206,7 +199,7 @@ func removeShard(folder string) error {
 			return err
 		}
 	}
-	return os.Remove(folder)
+	return os.Remove(dir)
 }
 
 func isBookkeeping(name string) bool {

@@ -114,3 +114,13 @@ func TestMoveRefusals(t *testing.T) {
 	must(t, inUse.Close())
 	wantContents(t, from, values)
 }
+
+func TestMoveDoesNotPutAForeignFileInAShardsPlace(t *testing.T) {
+	values := contents{hello: "hello"}
+	from, to := fill(t, t.TempDir(), Suffix(1), nil), fill(t, t.TempDir(), Prefix(3), values)
+	write(t, "mine", from, "CIQ")
+	if err := Move(from, to, nil); err == nil || !strings.Contains(err.Error(), "remove one of them") {
+		t.Errorf("got %v", err)
+	}
+	wantContents(t, to, values)
+}

@@ -123,7 +123,7 @@ func TestVerifyTellsTheKindsApartAndChangesNothing(t *testing.T) {
 	}
 }
 
-func TestRepairMendsWhatItCanAndRestoresTheRestLater(t *testing.T) {
+func TestRepairFixesWhatItCanAndRestoresTheRestLater(t *testing.T) {
 	f, _ := messyStore(t)
 	before := f.Files()
 	want := map[Action]int64{Rebuilt: 1, Moved: 3, Restored: 1, Quarantined: 1, SetAside: 2}
@@ -148,11 +148,11 @@ func TestRepairNeverDestroysBytes(t *testing.T) {
 		f := storetest.New(t, t.TempDir(), rapid.SampledFrom([]flatfs.Layout{flatFS, casl}).Draw(r, "layout"), 1)
 		intact := map[string]bool{numbered(0): true}
 		for i := 1; i < 4; i++ {
-			home := f.PathOf(numbered(i))
-			for _, folder := range []string{path.Dir(home), "x", "y"} {
-				content := rapid.SampledFrom([]string{"absent", numbered(i), "", folder + numbered(i)}).Draw(r, "content")
+			canonical := f.PathOf(numbered(i))
+			for _, dir := range []string{path.Dir(canonical), "x", "y"} {
+				content := rapid.SampledFrom([]string{"absent", numbered(i), "", dir + numbered(i)}).Draw(r, "content")
 				if content != "absent" {
-					f.Write(folder+"/"+path.Base(home), content)
+					f.Write(dir+"/"+path.Base(canonical), content)
 				}
 				if content == numbered(i) {
 					intact[content] = true
@@ -172,7 +172,7 @@ func TestRepairNeverDestroysBytes(t *testing.T) {
 	})
 }
 
-func TestRepairKeepsTheOnlyCopyBehindALinkedFolder(t *testing.T) {
+func TestRepairKeepsTheOnlyCopyBehindALinkedDirectory(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), flatFS, 1)
 	if err := os.Symlink(path.Dir(f.PathOf(numbered(0))), f.Abs("latest")); err != nil {
 		t.Skip(err)
@@ -220,7 +220,7 @@ func TestRepairRebuildsTheMarkerFromTheNames(t *testing.T) {
 	}
 }
 
-func TestRepairRefusesWhatIsNotItsToMend(t *testing.T) {
+func TestRepairRefusesWhatIsNotItsToFix(t *testing.T) {
 	for name, want := range map[string]error{layout.ConvertingFile: flatfs.ErrConverting, flatfs.CASLFile: flatfs.ErrBadMarker} {
 		f := storetest.New(t, t.TempDir(), casl, 2)
 		f.Write(name, `{"casl":2}`)
@@ -318,13 +318,13 @@ func TestRecoveryTakesNoStrayForATornBlock(t *testing.T) {
 			spy := &storetest.RecoverySpy{}
 			_, err := Repair(t.Context(), spy.On(b), RepairOptions{})
 			must(t, err)
-			home := f.PathOf(numbered(0))
-			for name, spared := range map[string]bool{home: false, home + ".gz": true, "notes/" + path.Base(home): true} {
+			canonical := f.PathOf(numbered(0))
+			for name, spared := range map[string]bool{canonical: false, canonical + ".gz": true, "notes/" + path.Base(canonical): true} {
 				if whole, err := spy.Verify(name, strings.NewReader("other bytes")); whole != spared || err != nil {
 					t.Errorf("%s: got %t, %v", name, whole, err)
 				}
 			}
-			if whole, err := spy.Verify(home, strings.NewReader(numbered(0))); !whole || err != nil {
+			if whole, err := spy.Verify(canonical, strings.NewReader(numbered(0))); !whole || err != nil {
 				t.Errorf("a whole block: got %t, %v", whole, err)
 			}
 		})

@@ -64,8 +64,8 @@ func writable(f storetest.Folder) error {
 	return usable(f, blocks)
 }
 
-// wantVerifiedThenMended is what must hold of any store whose blocks are healthy.
-func wantVerifiedThenMended(f storetest.Folder, blocks []string) {
+// wantVerifiedThenRepaired is what must hold of any store whose blocks are healthy.
+func wantVerifiedThenRepaired(f storetest.Folder, blocks []string) {
 	f.T.Helper()
 	age(f)
 	before, wasUsable := f.Files(), usable(f, blocks)
@@ -91,13 +91,13 @@ func wantVerifiedThenMended(f storetest.Folder, blocks []string) {
 	must(f.T, writable(f))
 }
 
-func TestAnEmptyCodecFileIsFoundAndMended(t *testing.T) {
+func TestAnEmptyCodecFileIsFoundAndRepaired(t *testing.T) {
 	f, blocks := codecStore(t, casl)
 	f.Write(".codecs/1", "")
 	if _, found := verify(f); !maps.Equal(found, map[string]Kind{".codecs": BadMarker}) {
 		t.Errorf("got %v", found)
 	}
-	wantVerifiedThenMended(f, blocks)
+	wantVerifiedThenRepaired(f, blocks)
 }
 
 func TestArchivesInTheRootOfAnUnmarkedTreeStayWhereTheyAre(t *testing.T) {
@@ -107,7 +107,7 @@ func TestArchivesInTheRootOfAnUnmarkedTreeStayWhereTheyAre(t *testing.T) {
 		for i := range archives {
 			f.Write(storetest.CID(cid.DagProtobuf, numbered(i)).String()+".car", "an archive")
 		}
-		wantVerifiedThenMended(f, blocks)
+		wantVerifiedThenRepaired(f, blocks)
 		if report, _ := verify(f); report.Findings[Stray] != int64(archives) {
 			t.Errorf("%d archives: got %v", archives, report.Findings)
 		}
@@ -122,7 +122,7 @@ func TestAnotherProgramsLayoutDoesNotVerify(t *testing.T) {
 	}
 }
 
-func TestTwoMarkersAreFoundAndMended(t *testing.T) {
+func TestTwoMarkersAreFoundAndRepaired(t *testing.T) {
 	for _, second := range []flatfs.Layout{casl, oddCASL} {
 		for _, c := range []struct {
 			inFlatFS, inCASL int
@@ -137,7 +137,7 @@ func TestTwoMarkersAreFoundAndMended(t *testing.T) {
 						f.Write(other.Path(storetest.CID(0x5501, numbered(i))), numbered(i))
 					}
 				}
-				wantVerifiedThenMended(f, blocks)
+				wantVerifiedThenRepaired(f, blocks)
 				if report, _ := verify(f); !report.Layout.Equal(c.want) {
 					t.Errorf("it is now %s", report.Layout)
 				}
@@ -183,8 +183,8 @@ func TestAnUnreadableTempDirectoryFailsBothJobs(t *testing.T) {
 	})
 }
 
-// vandalize does one thing to a store's own files, or adds a stray, and says what.
-func vandalize(f storetest.Folder, random *rand.Rand) string {
+// corruptOne does one thing to a store's own files, or adds a stray, and says what.
+func corruptOne(f storetest.Folder, random *rand.Rand) string {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	marker := func(l flatfs.Layout) string { _, content, _ := l.Marker(); return string(content) }
 	someCID := storetest.CID(cid.DagProtobuf, fmt.Sprint(random.Int())).String()
@@ -228,9 +228,9 @@ func TestAStoreThatVerifiesOpensAndRepairMakesItSo(t *testing.T) {
 				f.Remove(flatfs.CASLFile)
 			}
 			for range 1 + random.IntN(4) {
-				t.Log(f.Layout, vandalize(f, random))
+				t.Log(f.Layout, corruptOne(f, random))
 			}
-			wantVerifiedThenMended(f, blocks)
+			wantVerifiedThenRepaired(f, blocks)
 		})
 	}
 }

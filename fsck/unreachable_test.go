@@ -80,10 +80,10 @@ func TestALostBlockWhoseParentMayBeOutOfReachGetsAPlaceholder(t *testing.T) {
 
 func TestRepairKeepsALinkToABlockThatIsSeenTwice(t *testing.T) {
 	f := storetest.New(t, t.TempDir(), flatFS, 1)
-	home, elsewhere := f.PathOf(numbered(0)), filepath.Join(t.TempDir(), "block")
-	must(t, os.Rename(f.Abs(home), elsewhere))
-	must(t, os.Symlink(elsewhere, f.Abs(home)))
-	must(t, os.Symlink(path.Dir(home), f.Abs("ZZ")))
+	canonical, elsewhere := f.PathOf(numbered(0)), filepath.Join(t.TempDir(), "block")
+	must(t, os.Rename(f.Abs(canonical), elsewhere))
+	must(t, os.Symlink(elsewhere, f.Abs(canonical)))
+	must(t, os.Symlink(path.Dir(canonical), f.Abs("ZZ")))
 	_, err := tryRepair(f, RepairOptions{})
 	must(t, err)
 	must(t, usable(f, []string{numbered(0)}))

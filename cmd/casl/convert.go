@@ -9,9 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/convert"
-	"github.com/caslfs/flatfs/internal/kuborepo"
+	"github.com/caslfs/flatfs/internal/admin"
 	"github.com/caslfs/flatfs/internal/location"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
@@ -83,7 +82,6 @@ names, and the rest are called raw. Every block is still found by any of its CID
 }
 
 func (a *app) convert(ctx context.Context, source, target location.Location, undo bool, opts convert.Options) error {
-	opts.Fallback = declaredLayout(source)
 	notes := 0
 	opts.Note = func(path, what string) {
 		if notes++; notes <= maxConvertNotes {
@@ -91,35 +89,14 @@ func (a *app) convert(ctx context.Context, source, target location.Location, und
 		}
 	}
 	var result convert.Result
-	write := func(job func(target backend.Backend) (convert.Result, error)) error {
-		return withBackend(ctx, target, flatfs.Options{Exclusive: true, Create: !undo && !source.Same(target)}, func(b backend.Backend) (err error) {
-			pending, err := convert.Unfinished(ctx, b)
-			if undo && err != nil {
-				return err
-			} else if undo {
-				opts.To = pending.Back
-			}
-			if opts.Commit, err = relayout(target.Repo, opts.To, err == nil); err != nil {
-				return err
-			}
-			return a.withPhases(func(progress maintenance.Progress) (err error) {
-				opts.Progress = progress
-				result, err = job(b)
-				return err
-			})
-		})
-	}
-	var err error
-	switch {
-	case undo:
-		err = write(func(b backend.Backend) (convert.Result, error) { return convert.Undo(ctx, b, opts) })
-	case source.Same(target):
-		err = write(func(b backend.Backend) (convert.Result, error) { return convert.InPlace(ctx, b, opts) })
-	default:
-		err = withSource(ctx, source, func(from backend.Backend) error {
-			return write(func(b backend.Backend) (convert.Result, error) { return convert.Into(ctx, from, b, opts) })
-		})
-	}
+	err := a.withPhases(func(progress maintenance.Progress) (err error) {
+		if opts.Progress = progress; undo {
+			result, err = admin.Undo(ctx, target, opts)
+		} else {
+			result, err = admin.Convert(ctx, source, target, opts)
+		}
+		return err
+	})
 	if err != nil {
 		if advice := unfinishedAdvice(ctx, target); advice != "" && ctx.Err() != nil {
 			a.warn("%s", advice) // an interrupted command's error is not printed
@@ -135,35 +112,6 @@ func (a *app) convert(ctx context.Context, source, target location.Location, und
 		a.warn("the repo now needs a Kubo with the casl datastore; `casl convert --to flatfs` gives it back to stock Kubo")
 	}
 	return a.printConversion(result)
-}
-
-// relayout returns the step that tells a Kubo repo of its store's layout, or nil if there is none.
-func relayout(repo *kuborepo.Repo, layout flatfs.Layout, unfinished bool) (commit func() error, err error) {
-	if repo == nil || layout.Format == flatfs.Helia || layout.Format == flatfs.Flat {
-		return nil, nil
-	}
-	if commit, err = repo.Relayout(layout); !unfinished || !backend.NoSpace(err) {
-		return commit, err
-	}
-	return func() error { // by then the way back has freed some space
-		commit, err := repo.Relayout(layout)
-		if err != nil {
-			return err
-		}
-		return commit()
-	}, nil
-}
-
-// withSource keeps Kubo from adding blocks that a copy would miss. A repo that
-// cannot be locked at all, such as one on read-only media, is read as it is.
-func withSource(ctx context.Context, source location.Location, use func(backend.Backend) error) error {
-	lock, err := source.LockRepo()
-	if errors.Is(err, kuborepo.ErrRunning) {
-		return err
-	} else if err == nil {
-		defer func() { _ = lock.Close() }()
-	}
-	return withBackend(ctx, source, toRead, use)
 }
 
 func (a *app) printConversion(r convert.Result) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/dag"
+	"github.com/caslfs/flatfs/internal/admin"
 	"github.com/caslfs/flatfs/internal/location"
 	"github.com/caslfs/flatfs/internal/owner"
 )
@@ -51,7 +52,7 @@ Kubo repo, init records that the store is that repo's.`,
 			ctx := command.Context()
 			if claim != "" { // with no store opened, so that one that needs repair can be released
 				release := func(b backend.Backend) error { return dag.ReleaseClaim(ctx, b, claim) }
-				if err := withBackend(ctx, place, flatfs.Options{Exclusive: true}, release); err != nil {
+				if err := admin.WithBackend(ctx, place, flatfs.Options{Exclusive: true}, release); err != nil {
 					return err
 				}
 			}

@@ -10,9 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/fsck"
+	"github.com/caslfs/flatfs/internal/admin"
 	"github.com/caslfs/flatfs/internal/location"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
@@ -25,7 +24,7 @@ func (a *app) repairCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "repair",
 		Short: "Put right what verify finds, destroying nothing",
-		Long: `Move misplaced and legacy blocks home, rebuild the marker, recount the usage, and
+		Long: `Put misplaced and legacy blocks in place, rebuild the marker, recount the usage, and
 restore damaged blocks from --from. Whatever is replaced or cannot be restored
 goes to the folder .quarantine in the store. A later run with --from still
 restores it. The exit status is 1 if some damage could not be undone.
@@ -84,17 +83,12 @@ func (a *app) openSource(ctx context.Context, name string, repaired location.Loc
 }
 
 func (a *app) repair(ctx context.Context, place location.Location, opts fsck.RepairOptions) error {
-	opts.Fallback, opts.Kubo = declaredLayout(place), place.Repo != nil
 	opts.Done = a.printStep
 	var outcome fsck.Outcome
-	err := withBackend(ctx, place, flatfs.Options{ReadOnly: opts.DryRun, Exclusive: !opts.DryRun}, func(b backend.Backend) error {
-		return a.withPhases(func(progress maintenance.Progress) (err error) {
-			opts.Progress = progress
-			if outcome, err = fsck.Repair(ctx, b, opts); err != nil {
-				return err
-			}
-			return a.redeclare(place, outcome, opts.DryRun)
-		})
+	err := a.withPhases(func(progress maintenance.Progress) (err error) {
+		opts.Progress = progress
+		outcome, err = admin.Repair(ctx, place, opts)
+		return err
 	})
 	if errors.Is(err, fsck.ErrAllCorrupt) {
 		return fmt.Errorf("%w\nif they really are all damaged, add --force", err)
@@ -102,26 +96,6 @@ func (a *app) repair(ctx context.Context, place location.Location, opts fsck.Rep
 		return err
 	}
 	return a.printOutcome(outcome, opts.DryRun)
-}
-
-// redeclare tells a Kubo repo the layout that its store has, if it says another.
-func (a *app) redeclare(place location.Location, outcome fsck.Outcome, dryRun bool) error {
-	f := misdeclared(place, outcome.Layout)
-	if f == nil {
-		return nil
-	}
-	if !dryRun {
-		write, err := place.Repo.Relayout(outcome.Layout)
-		if err == nil {
-			err = write()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	outcome.Actions[fsck.Rebuilt]++
-	a.printStep(fsck.Step{Action: fsck.Rebuilt, Finding: *f})
-	return nil
 }
 
 func (a *app) printStep(step fsck.Step) {

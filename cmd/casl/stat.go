@@ -139,11 +139,9 @@ func statsText(place string, stats fsck.Stats) string {
 		row(display.Codec(codec), stats.Codecs[codec])
 	}
 	if stats.Deeper != nil {
-		flags := fmt.Sprintf("--to %s --shard %s", stats.Layout.Format, stats.Deeper.Short())
-		if stats.Layout.Format == flatfs.CASL && stats.Layout.Extension != "" {
-			flags += " --ext " + stats.Layout.Extension
-		}
-		add("\nA deeper shard function is due: casl convert %s", flags)
+		deeper := stats.Layout
+		deeper.Shard = stats.Deeper
+		add("\nA deeper shard function is due: casl convert %s", convertFlags(deeper))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
-	"github.com/caslfs/flatfs/convert"
+	"github.com/caslfs/flatfs/internal/admin"
 	"github.com/caslfs/flatfs/internal/display"
 	"github.com/caslfs/flatfs/internal/location"
 )
@@ -19,11 +18,7 @@ const adviceTimeout = 10 * time.Second
 func unfinishedAdvice(ctx context.Context, place location.Location) string {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceTimeout)
 	defer cancel()
-	var pending convert.Pending
-	err := withBackend(ctx, place, toRead, func(b backend.Backend) (err error) {
-		pending, err = convert.Unfinished(ctx, b)
-		return err
-	})
+	pending, err := admin.Unfinished(ctx, place)
 	if err != nil {
 		return ""
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/fsck"
+	"github.com/caslfs/flatfs/internal/admin"
 	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
@@ -31,21 +31,12 @@ unverifiable, stray or temp do not fail it.`,
 				return err
 			}
 			var report fsck.Report
-			err = withBackend(command.Context(), place, toRead, func(b backend.Backend) error {
-				return a.withPhases(func(progress maintenance.Progress) (err error) {
-					report, err = fsck.Verify(command.Context(), b,
-						fsck.VerifyOptions{Fallback: declaredLayout(place), Found: a.printFinding, Progress: progress})
-					return err
-				})
+			err = a.withPhases(func(progress maintenance.Progress) (err error) {
+				report, err = admin.Verify(command.Context(), place, fsck.VerifyOptions{Found: a.printFinding, Progress: progress})
+				return err
 			})
 			if err != nil {
 				return err
-			}
-			if f := misdeclared(place, report.Layout); f != nil {
-				report.Findings[f.Kind]++
-				if err := a.printFinding(*f); err != nil {
-					return err
-				}
 			}
 			return a.printReport(report)
 		},
