@@ -18,6 +18,15 @@ import (
 
 // Move implements [backend.Local].
 func (d *Disk) Move(_ context.Context, from, to string) error {
+	err := d.rename(from, to)
+	// A directory that is mounted twice looks like two file systems, and a copy onto itself would lose the file.
+	if sys.CrossDevice(err) && errors.Is(d.moveOntoTaken(from, to), backend.ErrAlias) {
+		return d.writeError(to, backend.ErrAlias)
+	}
+	return err
+}
+
+func (d *Disk) rename(from, to string) error {
 	return d.giveName(d, from, to, func(size int64) error {
 		if d.IsLink(from) {
 			if d.IsLink(to) { // it may be the same link, seen through a linked directory
