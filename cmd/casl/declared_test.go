@@ -10,7 +10,7 @@ import (
 )
 
 func TestARepoThatDeclaresAnotherLayoutFailsVerifyAndIsRepaired(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	r.blocks.With(flatfs.Options{Exclusive: true}, func(b backend.Backend) { // behind the repo's back
 		_, err := convert.InPlace(t.Context(), b, convert.Options{To: flatfs.Layout{Format: flatfs.FlatFS, Shard: flatfs.Suffix(1)}})
 		storetest.Must(t, err)

@@ -13,11 +13,11 @@ import (
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
-func TestUpkeepInABucket(t *testing.T) {
+func TestMaintenanceInABucket(t *testing.T) {
 	server := s3test.Start(t)
 	t.Setenv("AWS_MAX_ATTEMPTS", "1")
 	proxy := server.Proxy()
-	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 40)
+	folder := storetest.New(t, t.TempDir(), flatFSLayout, 40)
 	large := strings.Repeat("large", 200<<10)
 	folder.Write(folder.PathOf(large), large)
 	local := cli{t: t, store: folder.Dir}
@@ -80,7 +80,7 @@ func TestUpkeepInABucket(t *testing.T) {
 
 func TestConvertIntoABucketLeavesNoBadCopy(t *testing.T) {
 	server := s3test.Start(t)
-	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 3)
+	folder := storetest.New(t, t.TempDir(), flatFSLayout, 3)
 	local := cli{t: t, store: folder.Dir}
 	bucket := local.at(server.URL())
 	convert := []string{"convert", "--to", "flatfs", bucket.store}
@@ -100,7 +100,7 @@ func TestConvertIntoABucketLeavesNoBadCopy(t *testing.T) {
 func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
 	server := s3test.Start(t)
 	proxy := server.Proxy()
-	folder := storetest.New(t, t.TempDir(), upkeepFlatFS, 3)
+	folder := storetest.New(t, t.TempDir(), flatFSLayout, 3)
 	local := cli{t: t, store: folder.Dir}
 	url := server.URL()
 	convert := []string{"convert", "--to", "flatfs", url}

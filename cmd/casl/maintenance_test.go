@@ -18,10 +18,10 @@ import (
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
-var upkeepFlatFS = flatfs.Layout{Format: flatfs.FlatFS}
+var flatFSLayout = flatfs.Layout{Format: flatfs.FlatFS}
 
-// upkeepRepo is a stock repo with a file of 400 blocks, three levels deep, in MFS only.
-type upkeepRepo struct {
+// repoWithFile is a stock repo with a file of 400 blocks, three levels deep, in MFS only.
+type repoWithFile struct {
 	kubotest.Repo
 	casl    cli
 	blocks  storetest.Folder
@@ -29,22 +29,22 @@ type upkeepRepo struct {
 	root    string
 }
 
-func newUpkeepRepo(t *testing.T) upkeepRepo {
-	r := upkeepRepo{Repo: kubotest.Init(t, kubotest.Stock(t)), content: make([]byte, 400<<10)}
-	r.casl, r.blocks = cli{t: t, store: r.Path}, storetest.Folder{T: t, Dir: r.Blocks(), Layout: upkeepFlatFS}
+func newRepoWithFile(t *testing.T) repoWithFile {
+	r := repoWithFile{Repo: kubotest.Init(t, kubotest.Stock(t)), content: make([]byte, 400<<10)}
+	r.casl, r.blocks = cli{t: t, store: r.Path}, storetest.Folder{T: t, Dir: r.Blocks(), Layout: flatFSLayout}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(r.content)
 	r.root = strings.TrimSpace(string(r.Pipe(r.content, "add", "-Q", "--pin=false", "--chunker=size-1024")))
 	r.Run("files", "cp", "/ipfs/"+r.root, "/file")
 	return r
 }
 
-func (r upkeepRepo) pathOf(text string) string {
+func (r repoWithFile) pathOf(text string) string {
 	c, err := flatfs.ParseCID(text)
 	storetest.Must(r.T, err)
 	return r.blocks.Path(c)
 }
 
-func (r upkeepRepo) wantFile() {
+func (r repoWithFile) wantFile() {
 	r.T.Helper()
 	if !bytes.Equal(r.Pipe(nil, "files", "read", "/file"), r.content) {
 		r.T.Fatal("the file has changed")
@@ -52,7 +52,7 @@ func (r upkeepRepo) wantFile() {
 }
 
 func TestRepairKeepsKubosGCFromTheChildrenOfALostNode(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	r.casl.ok("verify")
 	inner := strings.Fields(r.Run("refs", r.root))[0]
 	leaves := strings.Fields(r.Run("refs", strings.Fields(r.Run("refs", r.root))[1]))
@@ -86,7 +86,7 @@ func TestRepairKeepsKubosGCFromTheChildrenOfALostNode(t *testing.T) {
 
 func TestRepairLetsKuboStartAgain(t *testing.T) {
 	repo := kubotest.Init(t, kubotest.Stock(t))
-	r := upkeepRepo{Repo: repo, blocks: storetest.Folder{T: t, Dir: repo.Blocks(), Layout: upkeepFlatFS}}
+	r := repoWithFile{Repo: repo, blocks: storetest.Folder{T: t, Dir: repo.Blocks(), Layout: flatFSLayout}}
 	r.blocks.Write(r.pathOf(r.Run("files", "stat", "--hash", "/")), "")
 	r.blocks.Remove(flatfs.ShardingFile)
 	if _, _, err := r.Try(nil, "files", "ls"); err == nil {
@@ -99,7 +99,7 @@ func TestRepairLetsKuboStartAgain(t *testing.T) {
 }
 
 func TestConvertAKuboRepoAndBack(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	r.Run("pin", "add", r.root)
 	config := func() string {
 		text, _ := os.ReadFile(filepath.Join(r.Path, kuborepo.ConfigFile))
@@ -142,7 +142,7 @@ func TestConvertAKuboRepoAndBack(t *testing.T) {
 }
 
 func TestConvertSurvivesKills(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	for i := range 2000 {
 		r.blocks.Write(r.blocks.PathOf(storetest.Block(i)), storetest.Block(i))
 	}
@@ -183,8 +183,8 @@ func TestConvertSurvivesKills(t *testing.T) {
 	r.wantFile()
 }
 
-func TestUpkeepRefusesMisuseAndChangesNothing(t *testing.T) {
-	f := storetest.New(t, t.TempDir(), upkeepFlatFS, 3)
+func TestMaintenanceRefusesMisuseAndChangesNothing(t *testing.T) {
+	f := storetest.New(t, t.TempDir(), flatFSLayout, 3)
 	c, before := cli{t: t, store: f.Dir}, f.Files()
 	c.exits(exitFailure, "--to casl", "convert")
 	c.exits(exitFailure, "unknown layout", "convert", "--to", "helia")
@@ -201,7 +201,7 @@ func TestUpkeepRefusesMisuseAndChangesNothing(t *testing.T) {
 }
 
 func TestVerifyPrintsAStraysNameAsTextAndPasses(t *testing.T) {
-	f := storetest.New(t, t.TempDir(), upkeepFlatFS, 2)
+	f := storetest.New(t, t.TempDir(), flatFSLayout, 2)
 	const name = "a\x1b[2J\tb\n"
 	if os.WriteFile(f.Abs(name), nil, 0o600) != nil {
 		t.Skip("the file system refuses the name")

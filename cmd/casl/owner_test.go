@@ -37,8 +37,8 @@ func (c cli) runAdvice(refusal outcome) {
 }
 
 // linkedRepo is a stock repo whose blocks are on another disk, and casl on that directory.
-func linkedRepo(t *testing.T) (upkeepRepo, cli) {
-	r, elsewhere := newUpkeepRepo(t), filepath.Join(t.TempDir(), "blocks")
+func linkedRepo(t *testing.T) (repoWithFile, cli) {
+	r, elsewhere := newRepoWithFile(t), filepath.Join(t.TempDir(), "blocks")
 	storetest.Must(t, os.Rename(r.Blocks(), elsewhere))
 	storetest.Must(t, os.Symlink(elsewhere, r.Blocks()))
 	return r, r.casl.at(elsewhere)
@@ -95,7 +95,7 @@ func TestAClaimLeadsToItsRepo(t *testing.T) {
 }
 
 func TestACopyOfAWholeRepoIsItsOwn(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	r.casl.ok("init")
 	copied := r
 	copied.Path = copyTree(t, r.Path)
@@ -151,7 +151,7 @@ func TestAClaimWhoseRepoIsGone(t *testing.T) {
 
 func TestAdoption(t *testing.T) {
 	c := newCLI(t).at(filepath.Join(t.TempDir(), "my store"))
-	storetest.New(t, c.store, upkeepFlatFS, 3)
+	storetest.New(t, c.store, flatFSLayout, 3)
 	converted := newCLI(t)
 	c.ok("init")
 	c.ok("convert", "--to", "casl", converted.store)

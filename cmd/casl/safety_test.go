@@ -25,7 +25,7 @@ func newFlatFS(t *testing.T) cli {
 }
 
 func TestGCKnowsARepoByOtherSigns(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	elsewhere := filepath.Join(t.TempDir(), "disk")
 	storetest.Must(t, os.Rename(r.Blocks(), elsewhere))
 	storetest.Must(t, os.Symlink(elsewhere, r.Blocks()))
@@ -97,7 +97,7 @@ func TestExtractKeepsAFileInAFoldersWay(t *testing.T) {
 }
 
 func TestRepairHoldsAFolderBelowALostMFSRoot(t *testing.T) {
-	r := newUpkeepRepo(t)
+	r := newRepoWithFile(t)
 	mfsRoot := r.Run("files", "stat", "--hash", "/")
 	saved := r.Pipe(nil, "block", "get", mfsRoot)
 	r.Run("repo", "gc")

@@ -16,7 +16,7 @@ import (
 )
 
 func TestAKuboRepoOnAFullDiskGoesBackToStock(t *testing.T) {
-	r, volume := newUpkeepRepo(t), powercut.New(t, "ext4", 16<<20)
+	r, volume := newRepoWithFile(t), powercut.New(t, "ext4", 16<<20)
 	root := filepath.Join(volume.Dir, "repo")
 	storetest.Must(t, os.CopyFS(root, os.DirFS(r.Path)))
 	r.Path, r.casl.store, r.blocks.Dir = root, root, filepath.Join(root, "blocks")
