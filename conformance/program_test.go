@@ -75,7 +75,7 @@ var onlyDASL = conformance.Options{Profiles: []vectors.Profile{vectors.DASL}}
 
 func TestBrokenAdapters(t *testing.T) {
 	for how, complaint := range map[string]string{
-		"hang":               "no answer in 3s",
+		"hang":               "no answer in ",
 		"die":                `\x1b[31mlast words`,
 		"close":              "closed its stdout",
 		"flood":              "a line is longer than",
@@ -88,9 +88,16 @@ func TestBrokenAdapters(t *testing.T) {
 			t.Parallel()
 			opts := onlyDASL
 			if how == "hang" {
-				opts.Timeout = 3 * time.Second
+				opts.Timeout = 300 * time.Millisecond
 			}
 			report := run(t, opts, faulty(conformance.OpWrite, how)...)
+			if how == "hang" {
+				if report.Failed != 1 || report.Passed == 0 { // on a busy machine, honest answers take that long too
+					opts.Timeout *= 10
+					report = run(t, opts, faulty(conformance.OpWrite, how)...)
+				}
+				complaint += opts.Timeout.String()
+			}
 			// The read after it passes only if the adapter was started again.
 			if detail := find(t, report, "dasl/write/assorted").Detail; report.Failed != 1 || report.Skipped != 0 || !strings.Contains(detail, complaint) || len(detail) > 4<<10 {
 				t.Errorf("want one failure with %q:\n%.5000s", complaint, table(report))
