@@ -84,7 +84,10 @@ func (w Walker) list(ctx context.Context, chunks chan<- backend.Page) error {
 // count ignores errors, which the walk itself reports.
 func (w Walker) count(ctx context.Context) (total int64) {
 	advance := StartPhase(w.Progress, "list", 0)
-	for page := range w.Backend.List(ctx, backend.ListOptions{}) {
+	for page, err := range w.Backend.List(ctx, backend.ListOptions{}) {
+		if err != nil {
+			continue
+		}
 		entries := int64(len(entriesToVisit(page)))
 		advance(entries)
 		total += entries
