@@ -36,9 +36,9 @@ var (
 )
 
 // run converts in place if dir is the source's, through wrap if that is set.
-func run(source storetest.Folder, dir string, opts Options, wrap func(backend.Backend) backend.Backend) (result Result, err error) {
+func run(source storetest.Tree, dir string, opts Options, wrap func(backend.Backend) backend.Backend) (result Result, err error) {
 	ctx := source.T.Context()
-	storetest.Folder{T: source.T, Dir: dir}.With(flatfs.Options{Create: true, Exclusive: true}, func(target backend.Backend) {
+	storetest.Tree{T: source.T, Dir: dir}.With(flatfs.Options{Create: true, Exclusive: true}, func(target backend.Backend) {
 		if wrap != nil {
 			target = wrap(target)
 		}
@@ -51,15 +51,15 @@ func run(source storetest.Folder, dir string, opts Options, wrap func(backend.Ba
 	return result, err
 }
 
-func convert(source storetest.Folder, dir string, opts Options) (storetest.Folder, Result) {
+func convert(source storetest.Tree, dir string, opts Options) (storetest.Tree, Result) {
 	source.T.Helper()
 	result, err := run(source, dir, opts, nil)
 	must(source.T, err)
-	return storetest.Folder{T: source.T, Dir: dir, Layout: opts.To}, result
+	return storetest.Tree{T: source.T, Dir: dir, Layout: opts.To}, result
 }
 
 // wantExactly holds a directory to a fresh store of numbered blocks, with some other files.
-func wantExactly(f storetest.Folder, blocks int, others map[string]string) {
+func wantExactly(f storetest.Tree, blocks int, others map[string]string) {
 	f.T.Helper()
 	name, marker, _ := f.Layout.Marker()
 	want, got := map[string]string{name: string(marker)}, f.Files()
@@ -133,14 +133,14 @@ func TestEveryPairOfLayouts(t *testing.T) {
 }
 
 // linkedStore has a dag-pb root over block 0 as raw, block 1 as raw and under an unknown codec, and a missing node.
-func linkedStore(t *testing.T, dir string, blocks int) (f storetest.Folder, root cid.Cid, named map[string]string) {
+func linkedStore(t *testing.T, dir string, blocks int) (f storetest.Tree, root cid.Cid, named map[string]string) {
 	f = storetest.New(t, dir, flatFS, blocks)
 	node, odd := merkledag.NodeWithData(nil), storetest.CID(0x55aa, numbered(1))
 	for _, c := range []cid.Cid{storetest.CID(cid.Raw, numbered(0)), storetest.CID(cid.Raw, numbered(1)), odd, storetest.CID(cid.DagCBOR, "gone")} {
 		must(t, node.AddRawLink(c.String(), &format.Link{Cid: c}))
 	}
 	f.Write(f.Path(node.Cid()), string(node.RawData()))
-	to := storetest.Folder{T: t, Layout: casl}
+	to := storetest.Tree{T: t, Layout: casl}
 	return f, node.Cid(), map[string]string{to.Path(node.Cid()): string(node.RawData()), to.Path(odd): numbered(1), ".codecs/1": "0x55aa\n"}
 }
 
@@ -160,7 +160,7 @@ func TestRootsGiveTrueNames(t *testing.T) {
 
 func TestStraysNeverStopIt(t *testing.T) {
 	source := storetest.New(t, t.TempDir(), flatFS, 6)
-	to := storetest.Folder{T: t, Layout: casl}
+	to := storetest.Tree{T: t, Layout: casl}
 	strays := map[string]string{"notes.txt": "n", source.PathOf(numbered(0)) + ".bak": "b", "deep/er/file": "d"}
 	for name, content := range strays {
 		source.Write(name, content)
@@ -212,13 +212,13 @@ func TestOtherKeysAreReshardedAndKeptFromCASL(t *testing.T) {
 
 func TestDirectoriesWithNoMarker(t *testing.T) {
 	for name, pathOf := range map[string]func(cid.Cid) string{
-		"flatfs":    storetest.Folder{T: t, Layout: deeper}.Path,
-		"rust-ipfs": storetest.Folder{T: t, Layout: flatfs.Layout{Format: flatfs.CASL, Extension: ".data"}}.Path,
+		"flatfs":    storetest.Tree{T: t, Layout: deeper}.Path,
+		"rust-ipfs": storetest.Tree{T: t, Layout: flatfs.Layout{Format: flatfs.CASL, Extension: ".data"}}.Path,
 		"flat":      cid.Cid.String,
 		"flat .bin": func(c cid.Cid) string { return c.String() + ".bin" },
 	} {
 		t.Run(name, func(t *testing.T) {
-			source := storetest.Folder{T: t, Dir: t.TempDir()}
+			source := storetest.Tree{T: t, Dir: t.TempDir()}
 			for i := range 10 {
 				source.Write(pathOf(storetest.CID(cid.Raw, numbered(i))), numbered(i))
 			}
@@ -235,7 +235,7 @@ func TestAStoreThatHeliaWrote(t *testing.T) {
 	if _, err := os.Stat(adapter + "/node_modules"); err != nil {
 		t.Skip("needs `npm ci` in " + adapter)
 	}
-	source := storetest.Folder{T: t, Dir: filepath.Join(t.TempDir(), "helia")}
+	source := storetest.Tree{T: t, Dir: filepath.Join(t.TempDir(), "helia")}
 	var blocks []map[string]any
 	for i := range 30 {
 		blocks = append(blocks, map[string]any{"cid": storetest.CID(cid.Raw, numbered(i)).String(), "data": []byte(numbered(i))})
@@ -261,9 +261,9 @@ func TestAStoreThatHeliaWrote(t *testing.T) {
 
 func TestTheDestinationMustBeEmptyOrTheSameKindOfStore(t *testing.T) {
 	source := storetest.New(t, t.TempDir(), flatFS, 5)
-	other := storetest.Folder{T: t, Dir: t.TempDir()}
+	other := storetest.Tree{T: t, Dir: t.TempDir()}
 	other.Write("thesis.tex", "x")
-	for _, target := range []storetest.Folder{other, storetest.New(t, t.TempDir(), deeper, 1)} {
+	for _, target := range []storetest.Tree{other, storetest.New(t, t.TempDir(), deeper, 1)} {
 		before := target.Files()
 		if _, err := run(source, target.Dir, Options{To: casl}, nil); err == nil || !maps.Equal(before, target.Files()) {
 			t.Errorf("got %v and %v", err, target.Files())
@@ -342,7 +342,7 @@ func TestItCanBeCutOffAtEveryStep(t *testing.T) {
 				source, root, others := linkedStore(t, t.TempDir(), 3)
 				opts, dir := Options{To: to, Roots: []cid.Cid{root}}, source.Dir
 				if to.Format == flatfs.FlatFS {
-					opts.Roots, others = nil, map[string]string{storetest.Folder{T: t, Layout: to}.Path(root): source.Files()[source.Path(root)]}
+					opts.Roots, others = nil, map[string]string{storetest.Tree{T: t, Layout: to}.Path(root): source.Files()[source.Path(root)]}
 				}
 				if !mode.inPlace {
 					dir = t.TempDir()

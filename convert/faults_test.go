@@ -29,7 +29,7 @@ func (b failsOnce) Open(ctx context.Context, path string) (backend.File, error) 
 func TestAFailedReadDoesNotLetDamageReplaceAHealthyFile(t *testing.T) {
 	for attempt := range int64(3) {
 		f := storetest.New(t, t.TempDir(), flatFS, 1)
-		healthy := storetest.Folder{T: t, Layout: casl}.PathOf(numbered(0))
+		healthy := storetest.Tree{T: t, Layout: casl}.PathOf(numbered(0))
 		f.Write(f.PathOf(numbered(0)), "flipped")
 		f.Write(healthy, numbered(0))
 		_, err := run(f, f.Dir, Options{To: casl}, func(b backend.Backend) backend.Backend {

@@ -30,7 +30,7 @@ func withoutCheck(b backend.Backend) backend.Backend {
 }
 
 // fillStore gives each block a size, so that copies count.
-func fillStore(t *testing.T, dir string, blocks, size int) storetest.Folder {
+func fillStore(t *testing.T, dir string, blocks, size int) storetest.Tree {
 	f := storetest.New(t, dir, flatFS, 0)
 	for i := range blocks {
 		content := numbered(i) + strings.Repeat(".", size)
@@ -89,7 +89,7 @@ func TestCopiesAreCounted(t *testing.T) {
 			must(t, os.Symlink(elsewhere.Abs(name), linkedFiles.Abs(name)))
 		}
 	}
-	for dir, source := range map[string]storetest.Folder{
+	for dir, source := range map[string]storetest.Tree{
 		filepath.Join(volume.Dir, "copy"): elsewhere, linkedShards.Dir: linkedShards, linkedFiles.Dir: linkedFiles,
 	} {
 		if _, err := run(source, dir, Options{To: casl}, nil); !errors.Is(err, ErrNoSpace) {

@@ -16,7 +16,7 @@ import (
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
-func undo(f storetest.Folder, opts Options, wrap func(backend.Backend) backend.Backend) (result Result, err error) {
+func undo(f storetest.Tree, opts Options, wrap func(backend.Backend) backend.Backend) (result Result, err error) {
 	f.With(flatfs.Options{Exclusive: true}, func(b backend.Backend) {
 		if wrap != nil {
 			b = wrap(b)
@@ -27,7 +27,7 @@ func undo(f storetest.Folder, opts Options, wrap func(backend.Backend) backend.B
 }
 
 // contents leaves out what the back end keeps for itself.
-func contents(f storetest.Folder) map[string]string {
+func contents(f storetest.Tree) map[string]string {
 	files := f.Files()
 	maps.DeleteFunc(files, func(name, _ string) bool {
 		return name == backend.UsageFile || strings.HasPrefix(name, ".temp/") || strings.HasPrefix(name, ".caslfs/")
@@ -35,7 +35,7 @@ func contents(f storetest.Folder) map[string]string {
 	return files
 }
 
-func wantContents(f storetest.Folder, want map[string]string) {
+func wantContents(f storetest.Tree, want map[string]string) {
 	f.T.Helper()
 	got := contents(f)
 	for name, content := range want {
@@ -49,37 +49,37 @@ func wantContents(f storetest.Folder, want map[string]string) {
 	}
 }
 
-func isUnfinished(f storetest.Folder) bool {
+func isUnfinished(f storetest.Tree) bool {
 	_, err := os.Stat(f.Abs(layout.ConvertingFile))
 	return err == nil
 }
 
 // origin makes a source that has blocks 0 to 2, and gives the roots to convert it with.
-type origin func(t *testing.T, dir string) (storetest.Folder, []cid.Cid)
+type origin func(t *testing.T, dir string) (storetest.Tree, []cid.Cid)
 
 var origins = map[string]origin{
-	"flatfs": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
+	"flatfs": func(t *testing.T, dir string) (storetest.Tree, []cid.Cid) {
 		f, root, _ := linkedStore(t, dir, 3)
 		f.Write(flatfs.ReadmeFile, "what stock Kubo wrote")
 		f.Write(f.PathOf("damaged"), "flipped")
 		return f, []cid.Cid{root}
 	},
-	"casl": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
+	"casl": func(t *testing.T, dir string) (storetest.Tree, []cid.Cid) {
 		f := storetest.New(t, dir, flatfs.Layout{Format: flatfs.CASL, Shard: flatfs.Suffix(1), Extension: ".blk"}, 3)
 		f.Write(f.Path(storetest.CID(cid.DagJSON, numbered(0))), numbered(0))
 		f.Write(f.Path(storetest.CID(0x55aa, "rare")), "rare")
 		f.Write(".codecs/1", "0x55aa\n")
 		return f, nil
 	},
-	"helia": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
-		f := storetest.Folder{T: t, Dir: dir, Layout: flatfs.Layout{Format: flatfs.Helia, Shard: flatfs.Suffix(2), Extension: ".data"}}
+	"helia": func(t *testing.T, dir string) (storetest.Tree, []cid.Cid) {
+		f := storetest.Tree{T: t, Dir: dir, Layout: flatfs.Layout{Format: flatfs.Helia, Shard: flatfs.Suffix(2), Extension: ".data"}}
 		for i := range 3 {
 			f.Write(layout.LikelyPaths(f.Layout, storetest.CID(cid.Raw, numbered(i)))[0], numbered(i))
 		}
 		return f, nil
 	},
-	"flat": func(t *testing.T, dir string) (storetest.Folder, []cid.Cid) {
-		f := storetest.Folder{T: t, Dir: dir, Layout: flat}
+	"flat": func(t *testing.T, dir string) (storetest.Tree, []cid.Cid) {
+		f := storetest.Tree{T: t, Dir: dir, Layout: flat}
 		f.Write(cid.NewCidV0(storetest.CID(cid.Raw, numbered(0)).Hash()).String(), numbered(0))
 		f.Write(storetest.CID(cid.DagCBOR, numbered(1)).String()+".bin", numbered(1))
 		f.Write(storetest.CID(cid.Raw, numbered(1)).String(), numbered(1))
@@ -174,7 +174,7 @@ func TestUndoOpensADestinationWithAllThatItHad(t *testing.T) {
 	source := storetest.New(t, t.TempDir(), flatFS, 6)
 	for _, had := range []int{0, 2} {
 		for n := 1; ; n++ {
-			target := storetest.Folder{T: t, Dir: t.TempDir(), Layout: casl}
+			target := storetest.Tree{T: t, Dir: t.TempDir(), Layout: casl}
 			if had > 0 {
 				storetest.New(t, target.Dir, casl, had)
 			}
@@ -197,7 +197,7 @@ func TestUndoOpensADestinationWithAllThatItHad(t *testing.T) {
 }
 
 // firstReleasePlan leaves a store as the first release did: with this plan, and no marker.
-func firstReleasePlan(f storetest.Folder, from, to string) {
+func firstReleasePlan(f storetest.Tree, from, to string) {
 	f.Write(layout.ConvertingFile, fmt.Sprintf(`{"converting":1,"from":%s,"to":%s}`+"\n", from, to))
 	f.Remove(layout.MarkerFiles[f.Layout.Format])
 }
@@ -213,7 +213,7 @@ func TestAPlanOfTheFirstReleaseGoesEitherWay(t *testing.T) {
 		node := f.Files()[f.Path(root)]
 		f, _ = convert(f, f.Dir, Options{To: casl, Roots: []cid.Cid{root}})
 		firstReleasePlan(f, caslInPlan, flatFSInPlan)
-		asFlatFS := storetest.Folder{T: t, Dir: f.Dir, Layout: flatFS}
+		asFlatFS := storetest.Tree{T: t, Dir: f.Dir, Layout: flatFS}
 		for _, c := range []cid.Cid{root, storetest.CID(cid.Raw, numbered(0))} {
 			asFlatFS.Write(asFlatFS.Path(c), f.Files()[f.Path(c)])
 			f.Remove(f.Path(c))

@@ -32,7 +32,7 @@ var (
 	must     = storetest.Must
 )
 
-func verify(f storetest.Folder) (report Report, found map[string]Kind) {
+func verify(f storetest.Tree) (report Report, found map[string]Kind) {
 	f.T.Helper()
 	found = map[string]Kind{}
 	f.With(flatfs.Options{ReadOnly: true}, func(b backend.Backend) {
@@ -43,19 +43,19 @@ func verify(f storetest.Folder) (report Report, found map[string]Kind) {
 	return report, found
 }
 
-func tryRepair(f storetest.Folder, opts RepairOptions) (outcome Outcome, err error) {
+func tryRepair(f storetest.Tree, opts RepairOptions) (outcome Outcome, err error) {
 	f.With(flatfs.Options{ReadOnly: opts.DryRun, Exclusive: true}, func(b backend.Backend) { outcome, err = Repair(f.T.Context(), b, opts) })
 	return outcome, err
 }
 
-func wantRepair(f storetest.Folder, opts RepairOptions, want map[Action]int64) {
+func wantRepair(f storetest.Tree, opts RepairOptions, want map[Action]int64) {
 	f.T.Helper()
 	if got, err := tryRepair(f, opts); err != nil || !maps.Equal(got.Actions, want) {
 		f.T.Fatalf("got %v, %v; want %v", got.Actions, err, want)
 	}
 }
 
-func wantSound(f storetest.Folder, healthy int64) {
+func wantSound(f storetest.Tree, healthy int64) {
 	f.T.Helper()
 	if report, found := verify(f); !report.Sound() || report.Healthy != healthy {
 		f.T.Fatalf("want %d healthy blocks and no damage, got %d and %v", healthy, report.Healthy, found)
@@ -73,14 +73,14 @@ func copies(values map[string]string) []Source {
 }
 
 // age spares the audit of the usage its wait for a writer.
-func age(f storetest.Folder) {
+func age(f storetest.Tree) {
 	entries, _ := os.ReadDir(f.Dir)
 	for _, entry := range entries {
 		_ = os.Chtimes(f.Abs(entry.Name()), time.Time{}, time.Now().Add(-time.Hour))
 	}
 }
 
-func messyStore(t *testing.T) (storetest.Folder, map[string]Kind) {
+func messyStore(t *testing.T) (storetest.Tree, map[string]Kind) {
 	f := storetest.New(t, t.TempDir(), flatFS, 10)
 	keyPath := func(key string) string { path, _ := flatFS.KeyPath(datastore.RawKey("/" + key)); return path }
 	keccak, _ := multihash.Encode(make([]byte, 28), multihash.KECCAK_224)
@@ -211,7 +211,7 @@ func TestRepairRebuildsTheMarkerFromTheNames(t *testing.T) {
 			if f.Write(name, damage); damage == "missing" {
 				f.Remove(name)
 			}
-			f.Write("CI/"+path.Base(storetest.Folder{T: t, Layout: flatFS}.PathOf("odd")), "odd") // it fits prefix/2
+			f.Write("CI/"+path.Base(storetest.Tree{T: t, Layout: flatFS}.PathOf("odd")), "odd") // it fits prefix/2
 			wantRepair(f, RepairOptions{}, map[Action]int64{Rebuilt: 1, Moved: 1})
 			if got := f.Files()[name]; got != string(marker) {
 				t.Errorf("%s, %q: got %q", layout, damage, got)
@@ -266,7 +266,7 @@ func TestAnUnreadableBlockStaysWhereItIs(t *testing.T) {
 }
 
 func TestUsageIsWrongOnlyBeyondWhatStockCounts(t *testing.T) {
-	f := storetest.Folder{T: t, Dir: t.TempDir(), Layout: flatFS}
+	f := storetest.Tree{T: t, Dir: t.TempDir(), Layout: flatFS}
 	ds, err := stock.CreateOrOpen(f.Dir, stock.IPFS_DEF_SHARD, false)
 	must(t, err)
 	for i := range 300 {

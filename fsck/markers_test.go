@@ -22,7 +22,7 @@ import (
 var oddCASL = flatfs.Layout{Format: flatfs.CASL, Shard: flatfs.Suffix(3), Extension: ".blk"}
 
 // codecStore has a block under each of six codecs, three of which CASL must record.
-func codecStore(t *testing.T, layout flatfs.Layout) (f storetest.Folder, blocks []string) {
+func codecStore(t *testing.T, layout flatfs.Layout) (f storetest.Tree, blocks []string) {
 	f = storetest.New(t, t.TempDir(), layout, 0)
 	for i, codec := range []uint64{0x5501, 0x5502, 0x5503, cid.Raw, cid.DagProtobuf, cid.DagJSON} {
 		f.Write(f.Path(storetest.CID(codec, numbered(i))), numbered(i))
@@ -34,7 +34,7 @@ func codecStore(t *testing.T, layout flatfs.Layout) (f storetest.Folder, blocks 
 }
 
 // usable says why the store does not open, or find each block by its multihash.
-func usable(f storetest.Folder, blocks []string) error {
+func usable(f storetest.Tree, blocks []string) error {
 	store, err := flatfs.OpenStore(f.T.Context(), f.Dir, flatfs.Options{ReadOnly: true})
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func usable(f storetest.Folder, blocks []string) error {
 }
 
 // writable says why the store does not take blocks of new codecs, and then open again.
-func writable(f storetest.Folder) error {
+func writable(f storetest.Tree) error {
 	store, err := flatfs.OpenStore(f.T.Context(), f.Dir, flatfs.Options{})
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func writable(f storetest.Folder) error {
 }
 
 // wantVerifiedThenRepaired is what must hold of any store whose blocks are healthy.
-func wantVerifiedThenRepaired(f storetest.Folder, blocks []string) {
+func wantVerifiedThenRepaired(f storetest.Tree, blocks []string) {
 	f.T.Helper()
 	age(f)
 	before, wasUsable := f.Files(), usable(f, blocks)
@@ -115,7 +115,7 @@ func TestArchivesInTheRootOfAnUnmarkedTreeStayWhereTheyAre(t *testing.T) {
 }
 
 func TestAnotherProgramsLayoutDoesNotVerify(t *testing.T) {
-	f := storetest.Folder{T: t, Dir: t.TempDir()}
+	f := storetest.Tree{T: t, Dir: t.TempDir()}
 	f.Write(storetest.CID(cid.Raw, numbered(0)).String(), numbered(0))
 	if report, found := verify(f); report.Sound() || report.Healthy != 1 {
 		t.Errorf("got %+v and %v", report, found)
@@ -184,7 +184,7 @@ func TestAnUnreadableTempDirectoryFailsBothJobs(t *testing.T) {
 }
 
 // corruptOne does one thing to a store's own files, or adds a stray, and says what.
-func corruptOne(f storetest.Folder, random *rand.Rand) string {
+func corruptOne(f storetest.Tree, random *rand.Rand) string {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	marker := func(l flatfs.Layout) string { _, content, _ := l.Marker(); return string(content) }
 	someCID := storetest.CID(cid.DagProtobuf, fmt.Sprint(random.Int())).String()

@@ -17,7 +17,7 @@ import (
 
 // testFile is a store with a UnixFS file of three nodes, each the parent of the next.
 type testFile struct {
-	storetest.Folder
+	storetest.Tree
 	rootCID, innerCID cid.Cid
 	// These are the nodes' paths.
 	root, inner, leaf string
@@ -55,18 +55,18 @@ func TestALostInnerNodeLeavesAPlaceholderUntilItIsDropped(t *testing.T) {
 		f.Write(f.inner, "flipped")
 		kubo := layout.Format == flatfs.CASL // any FlatFS store is taken for Kubo's
 		for range 2 {
-			wantRepair(f.Folder, RepairOptions{Kubo: kubo}, map[Action]int64{Held: 1})
+			wantRepair(f.Tree, RepairOptions{Kubo: kubo}, map[Action]int64{Held: 1})
 		}
 		placeholder := f.Files()[f.inner]
 		if _, err := merkledag.DecodeProtobuf([]byte(placeholder)); placeholder != lost.Placeholder || err == nil {
 			t.Fatalf("Kubo's GC would not stop at %q", placeholder)
 		}
-		if _, found := verify(f.Folder); found[f.inner] != Corrupt {
+		if _, found := verify(f.Tree); found[f.inner] != Corrupt {
 			t.Errorf("got %v", found)
 		}
-		wantRepair(f.Folder, RepairOptions{Kubo: kubo, Drop: true}, map[Action]int64{Quarantined: 1})
-		wantSound(f.Folder, 2)
-		wantRepair(f.Folder, RepairOptions{Kubo: kubo}, nil)
+		wantRepair(f.Tree, RepairOptions{Kubo: kubo, Drop: true}, map[Action]int64{Quarantined: 1})
+		wantSound(f.Tree, 2)
+		wantRepair(f.Tree, RepairOptions{Kubo: kubo}, nil)
 	}
 }
 
@@ -75,8 +75,8 @@ func TestOnlyInnerNodesOfKubosStoresLeavePlaceholders(t *testing.T) {
 	leaf.Write(leaf.leaf, "flipped")
 	own.Write(own.inner, "flipped")
 	for _, f := range []testFile{leaf, own} {
-		wantRepair(f.Folder, RepairOptions{}, map[Action]int64{Quarantined: 1})
-		wantSound(f.Folder, 2)
+		wantRepair(f.Tree, RepairOptions{}, map[Action]int64{Quarantined: 1})
+		wantSound(f.Tree, 2)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestANodeLostUnderASecondLayoutsNameLeavesAPlaceholder(t *testing.T) {
 	f := newFile(t, flatFS)
 	f.Remove(f.inner)
 	f.Write(storetest.New(t, f.Dir, oddCASL, 0).Path(f.innerCID), "flipped")
-	wantRepair(f.Folder, RepairOptions{}, map[Action]int64{SetAside: 1, Held: 1})
+	wantRepair(f.Tree, RepairOptions{}, map[Action]int64{SetAside: 1, Held: 1})
 	if got := f.Files()[f.inner]; got != lost.Placeholder {
 		t.Errorf("got %q", got)
 	}
@@ -93,10 +93,10 @@ func TestANodeLostUnderASecondLayoutsNameLeavesAPlaceholder(t *testing.T) {
 func TestADamagedSpareCopyOfAHealthyBlockIsNoLoss(t *testing.T) {
 	f := newFile(t, flatFS)
 	f.Write(storetest.New(t, f.Dir, oddCASL, 0).Path(f.innerCID), "flipped")
-	if outcome, err := tryRepair(f.Folder, RepairOptions{}); err != nil || !outcome.Mended() || f.Files()[LostFile] != "" {
+	if outcome, err := tryRepair(f.Tree, RepairOptions{}); err != nil || !outcome.Mended() || f.Files()[LostFile] != "" {
 		t.Errorf("got %v, %v", outcome.Actions, err)
 	}
-	wantSound(f.Folder, 3)
+	wantSound(f.Tree, 3)
 }
 
 func TestRepairRestoresFromACARAndFromAStore(t *testing.T) {
@@ -114,11 +114,11 @@ func TestRepairRestoresFromACARAndFromAStore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFile(t, flatFS)
 			f.Write(f.inner, "flipped")
-			wantRepair(f.Folder, RepairOptions{}, map[Action]int64{Held: 1})
+			wantRepair(f.Tree, RepairOptions{}, map[Action]int64{Held: 1})
 			f.Write(f.leaf, "")
 			f.Write(f.PathOf("not in the backup"), "flipped")
-			wantRepair(f.Folder, RepairOptions{From: []Source{source()}}, map[Action]int64{Restored: 2, Quarantined: 1})
-			wantSound(f.Folder, 3)
+			wantRepair(f.Tree, RepairOptions{From: []Source{source()}}, map[Action]int64{Restored: 2, Quarantined: 1})
+			wantSound(f.Tree, 3)
 			if list := f.Files()[LostFile]; strings.Count(list, "\n") != 1 {
 				t.Errorf("the lost blocks are %q", list)
 			}
@@ -130,7 +130,7 @@ func TestRepairRestoresFromACARAndFromAStore(t *testing.T) {
 		f.Write(f.leaf, "flipped")
 		source, err := FromCAR(bytes.NewReader(car.Bytes()[:car.Len()-5]))
 		must(t, err)
-		if _, err := tryRepair(f.Folder, RepairOptions{From: []Source{source}}); err == nil || f.Files()[f.leaf] != "flipped" {
+		if _, err := tryRepair(f.Tree, RepairOptions{From: []Source{source}}); err == nil || f.Files()[f.leaf] != "flipped" {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -138,6 +138,6 @@ func TestRepairRestoresFromACARAndFromAStore(t *testing.T) {
 		f, mirror := newFile(t, flatFS), newFile(t, flatFS)
 		f.Write(f.leaf, "flipped")
 		mirror.Write(mirror.leaf, "flipped too")
-		wantRepair(f.Folder, RepairOptions{From: []Source{FromStore(mirror.open())}}, map[Action]int64{Quarantined: 1})
+		wantRepair(f.Tree, RepairOptions{From: []Source{FromStore(mirror.open())}}, map[Action]int64{Quarantined: 1})
 	})
 }

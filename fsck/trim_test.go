@@ -54,10 +54,10 @@ func TestRepairKeepsTheNamesOfAFewCodecs(t *testing.T) {
 
 func TestRepairTakesAnyNumberOfCodecs(t *testing.T) {
 	const count = 1030
-	for name, spoil := range map[string]func(storetest.Folder){
-		"unrecorded": func(storetest.Folder) {},
-		"no marker":  func(f storetest.Folder) { f.Write(flatfs.CASLFile, "") },
-		"misplaced": func(f storetest.Folder) {
+	for name, spoil := range map[string]func(storetest.Tree){
+		"unrecorded": func(storetest.Tree) {},
+		"no marker":  func(f storetest.Tree) { f.Write(flatfs.CASLFile, "") },
+		"misplaced": func(f storetest.Tree) {
 			for name, content := range f.Files() {
 				if name != flatfs.CASLFile {
 					f.Write("lost/"+path.Base(name), content)

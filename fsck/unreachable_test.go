@@ -17,7 +17,7 @@ import (
 )
 
 // unmount turns the shard of a file into a link to a drive that is not mounted.
-func unmount(t *testing.T, f storetest.Folder, file string) (mount func()) {
+func unmount(t *testing.T, f storetest.Tree, file string) (mount func()) {
 	shard, drive := f.Abs(path.Dir(file)), filepath.Join(t.TempDir(), "drive")
 	must(t, os.Rename(shard, drive+".away"))
 	must(t, os.Symlink(drive, shard))
@@ -72,8 +72,8 @@ func TestASecondMarkerStaysWhileItsShardMayNotBeRead(t *testing.T) {
 func TestALostBlockWhoseParentMayBeOutOfReachGetsAPlaceholder(t *testing.T) {
 	file := newFile(t, flatFS)
 	file.Write(file.inner, "flipped")
-	unmount(t, file.Folder, file.root)
-	if _, err := tryRepair(file.Folder, RepairOptions{}); err != nil || file.Files()[file.inner] != lost.Placeholder {
+	unmount(t, file.Tree, file.root)
+	if _, err := tryRepair(file.Tree, RepairOptions{}); err != nil || file.Files()[file.inner] != lost.Placeholder {
 		t.Fatalf("got %q, %v", file.Files()[file.inner], err)
 	}
 }

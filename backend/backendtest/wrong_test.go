@@ -335,7 +335,7 @@ var wrongBackEnds = []struct {
 		w.write = func(write backend.Write) error { time.Sleep(time.Millisecond); return r.write(write) }
 		w.expire = func(path string, cutoff time.Time) (bool, error) {
 			if info, err := r.Stat(ctx, path); err != nil || !info.ModTime.Before(cutoff) {
-				return false, nil //nolint:nilerr // it is absent
+				return false, nil
 			}
 			time.Sleep(5 * time.Millisecond)
 			return true, r.remove(path)

@@ -22,7 +22,7 @@ import (
 )
 
 func TestOutputSurvivesAPowerCutOnceTheCommandHasReturned(t *testing.T) {
-	c, source := newCLI(t), storetest.Folder{T: t, Dir: t.TempDir()}
+	c, source := newCLI(t), storetest.Tree{T: t, Dir: t.TempDir()}
 	for i := range 40 {
 		source.Write(fmt.Sprintf("%d/%d", i%3, i), strconv.Itoa(i))
 	}
@@ -48,7 +48,7 @@ func TestOutputSurvivesAPowerCutOnceTheCommandHasReturned(t *testing.T) {
 					t.Errorf("%s, %s: %s left %.20q, %v", fileSystem, name, test.args[0], got, err)
 				}
 			}
-			out := storetest.Folder{T: t, Dir: filepath.Join(volume.Dir, name, "new", "out")}
+			out := storetest.Tree{T: t, Dir: filepath.Join(volume.Dir, name, "new", "out")}
 			c.ok("extract", "-o", out.Dir, root)
 			if cut(); !maps.Equal(filesBelow(out.Dir), source.Files()) {
 				t.Errorf("%s, %s: the tree has %q", fileSystem, name, filesBelow(out.Dir))

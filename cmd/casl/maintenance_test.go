@@ -24,14 +24,14 @@ var flatFSLayout = flatfs.Layout{Format: flatfs.FlatFS}
 type repoWithFile struct {
 	kubotest.Repo
 	casl    cli
-	blocks  storetest.Folder
+	blocks  storetest.Tree
 	content []byte
 	root    string
 }
 
 func newRepoWithFile(t *testing.T) repoWithFile {
 	r := repoWithFile{Repo: kubotest.Init(t, kubotest.Stock(t)), content: make([]byte, 400<<10)}
-	r.casl, r.blocks = cli{t: t, store: r.Path}, storetest.Folder{T: t, Dir: r.Blocks(), Layout: flatFSLayout}
+	r.casl, r.blocks = cli{t: t, store: r.Path}, storetest.Tree{T: t, Dir: r.Blocks(), Layout: flatFSLayout}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(r.content)
 	r.root = strings.TrimSpace(string(r.Pipe(r.content, "add", "-Q", "--pin=false", "--chunker=size-1024")))
 	r.Run("files", "cp", "/ipfs/"+r.root, "/file")
@@ -86,7 +86,7 @@ func TestRepairKeepsKubosGCFromTheChildrenOfALostNode(t *testing.T) {
 
 func TestRepairLetsKuboStartAgain(t *testing.T) {
 	repo := kubotest.Init(t, kubotest.Stock(t))
-	r := repoWithFile{Repo: repo, blocks: storetest.Folder{T: t, Dir: repo.Blocks(), Layout: flatFSLayout}}
+	r := repoWithFile{Repo: repo, blocks: storetest.Tree{T: t, Dir: repo.Blocks(), Layout: flatFSLayout}}
 	r.blocks.Write(r.pathOf(r.Run("files", "stat", "--hash", "/")), "")
 	r.blocks.Remove(flatfs.ShardingFile)
 	if _, _, err := r.Try(nil, "files", "ls"); err == nil {

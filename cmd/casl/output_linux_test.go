@@ -13,7 +13,7 @@ import (
 )
 
 func TestOutputKeepsAFileUntilItsSuccessorIsFlushed(t *testing.T) {
-	dir := storetest.Folder{T: t, Dir: t.TempDir()}
+	dir := storetest.Tree{T: t, Dir: t.TempDir()}
 	dir.Write("out", "old")
 	null, err := os.Open(os.DevNull) // which closes, and cannot be flushed
 	storetest.Must(t, err)

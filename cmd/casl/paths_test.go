@@ -11,7 +11,7 @@ import (
 )
 
 func TestPathsThroughAShardedDirectory(t *testing.T) {
-	c, source := newCLI(t), storetest.Folder{T: t, Dir: t.TempDir()}
+	c, source := newCLI(t), storetest.Tree{T: t, Dir: t.TempDir()}
 	source.Write("big/a b/note", "found")
 	for i := range 1100 { // too many for one block
 		source.Write(fmt.Sprintf("big/%0220d", i), "")
@@ -33,7 +33,7 @@ func TestPathsThroughAShardedDirectory(t *testing.T) {
 	c.exits(exitFailure, "its parent is a file", "cat", root+"/big/a b/note/more")
 	c.exits(exitFailure, "is a folder", "cat", root+"/big")
 
-	out := storetest.Folder{T: t, Dir: t.TempDir()}
+	out := storetest.Tree{T: t, Dir: t.TempDir()}
 	c.exits(exitNo, "does not exist", "extract", "-o", filepath.Join(out.Dir, "absent"), root+"/absent")
 	c.ok("extract", "-o", filepath.Join(out.Dir, "big"), "/ipfs/"+root+"/big")
 	if got := out.Files(); !maps.Equal(got, source.Files()) {

@@ -28,7 +28,7 @@ const (
 )
 
 func TestRelayoutChangesOnlyTheLayout(t *testing.T) {
-	f := storetest.Folder{T: t, Dir: t.TempDir()}
+	f := storetest.Tree{T: t, Dir: t.TempDir()}
 	f.Write(SpecFile, stockSpec)
 	f.Write(ConfigFile, oldConfig)
 	storetest.Must(t, os.Chmod(f.Abs(ConfigFile), 0o640))

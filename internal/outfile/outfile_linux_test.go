@@ -40,7 +40,7 @@ func create(t *testing.T, dir *Dir, content string) *File {
 
 func TestANameThatIsTakenMeanwhileIsReplacedOnlyOnRequest(t *testing.T) {
 	bothWays(t, func(t *testing.T, open func(string) *Dir) {
-		out, when := storetest.Folder{T: t, Dir: t.TempDir()}, time.Unix(1e9, 0)
+		out, when := storetest.Tree{T: t, Dir: t.TempDir()}, time.Unix(1e9, 0)
 		dir := open(out.Dir)
 		var batch Batch
 		var refusals []error
@@ -67,7 +67,7 @@ func TestANameThatIsTakenMeanwhileIsReplacedOnlyOnRequest(t *testing.T) {
 
 func TestAFileStaysUntilItsSuccessorIsFlushed(t *testing.T) {
 	bothWays(t, func(t *testing.T, open func(string) *Dir) {
-		out := storetest.Folder{T: t, Dir: t.TempDir()}
+		out := storetest.Tree{T: t, Dir: t.TempDir()}
 		out.Write("file", "old")
 		dir := open(out.Dir)
 		successor := create(t, dir, "new")
@@ -88,7 +88,7 @@ func TestSmallAndLargeBatchesSurviveAPowerCut(t *testing.T) {
 	bothWays(t, func(t *testing.T, open func(string) *Dir) {
 		volume := powercut.New(t, "ext4", 64<<20)
 		for _, count := range []int{2, 20 * minSyncAll} {
-			out, want := storetest.Folder{T: t, Dir: volume.Dir + "/new/" + strconv.Itoa(count)}, map[string]string{}
+			out, want := storetest.Tree{T: t, Dir: volume.Dir + "/new/" + strconv.Itoa(count)}, map[string]string{}
 			storetest.Must(t, MkdirAll(out.Dir))
 			dir := open(out.Dir)
 			var batch Batch

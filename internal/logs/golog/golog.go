@@ -1,5 +1,5 @@
-// Package golog, when imported, sends the store's logs to go-log's subsystem
-// "flatfs", where those of go-ds-flatfs go. go-log then sets their level and format.
+// Package golog sends the store's logs to go-log's subsystem "flatfs", where those
+// of go-ds-flatfs go. Importing it is enough; go-log then sets their level and format.
 package golog
 
 import (

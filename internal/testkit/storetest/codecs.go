@@ -12,7 +12,7 @@ import (
 
 // AddCodecs adds count numbered blocks, from the first, each with a private codec
 // of its own. If record is set, they are also the store's whole codec table.
-func (f Folder) AddCodecs(count int, record bool) {
+func (f Tree) AddCodecs(count int, record bool) {
 	for i := range count {
 		codec := 0x300000 + uint64(i)
 		f.Write(f.Path(CID(codec, Block(i))), Block(i))
@@ -23,7 +23,7 @@ func (f Folder) AddCodecs(count int, record bool) {
 }
 
 // WantBlocks finds count numbered blocks by multihash, in a store with so many codec files.
-func (f Folder) WantBlocks(count, codecFiles int) {
+func (f Tree) WantBlocks(count, codecFiles int) {
 	f.T.Helper()
 	store, err := flatfs.OpenStore(f.T.Context(), f.Dir, flatfs.Options{ReadOnly: true})
 	Must(f.T, err)

@@ -1,5 +1,5 @@
-// Package storetest builds and inspects stores' folders by hand, for tests of
-// the tools that must cope with any folder.
+// Package storetest builds and inspects stores' directories by hand, for tests of
+// the tools that must cope with any directory.
 package storetest
 
 import (
@@ -16,16 +16,16 @@ import (
 	"github.com/caslfs/flatfs/backend"
 )
 
-// Folder is a store's root.
-type Folder struct {
+// Tree is the files under a store's root.
+type Tree struct {
 	T      testing.TB
 	Dir    string
 	Layout flatfs.Layout
 }
 
 // New makes a store in dir that has a marker and the blocks "block 0" and so on.
-func New(t testing.TB, dir string, layout flatfs.Layout, blocks int) Folder {
-	f := Folder{t, dir, layout}
+func New(t testing.TB, dir string, layout flatfs.Layout, blocks int) Tree {
+	f := Tree{t, dir, layout}
 	name, marker, err := layout.Marker()
 	Must(t, err)
 	f.Write(name, string(marker))
@@ -53,20 +53,20 @@ func Must(t testing.TB, err error) {
 }
 
 // PathOf is where the raw block of some content belongs.
-func (f Folder) PathOf(content string) string { return f.Path(CID(cid.Raw, content)) }
+func (f Tree) PathOf(content string) string { return f.Path(CID(cid.Raw, content)) }
 
 // Path is where a block belongs.
-func (f Folder) Path(c cid.Cid) string {
+func (f Tree) Path(c cid.Cid) string {
 	path, err := f.Layout.Path(c)
 	Must(f.T, err)
 	return path
 }
 
 // Abs is the absolute form of a path in the store.
-func (f Folder) Abs(path string) string { return filepath.Join(f.Dir, path) }
+func (f Tree) Abs(path string) string { return filepath.Join(f.Dir, path) }
 
-// Write makes a file and its folders. It never writes through a hard link.
-func (f Folder) Write(path, content string) {
+// Write makes a file and its directories. It never writes through a hard link.
+func (f Tree) Write(path, content string) {
 	f.T.Helper()
 	Must(f.T, os.MkdirAll(filepath.Dir(f.Abs(path)), 0o755))
 	_ = os.Remove(f.Abs(path))
@@ -74,13 +74,13 @@ func (f Folder) Write(path, content string) {
 }
 
 // Remove deletes a file that must be there.
-func (f Folder) Remove(path string) {
+func (f Tree) Remove(path string) {
 	f.T.Helper()
 	Must(f.T, os.Remove(f.Abs(path)))
 }
 
 // Files is the content of every regular file, by path.
-func (f Folder) Files() map[string]string {
+func (f Tree) Files() map[string]string {
 	f.T.Helper()
 	files := map[string]string{}
 	Must(f.T, fs.WalkDir(os.DirFS(f.Dir), ".", func(path string, entry fs.DirEntry, err error) error {
@@ -94,8 +94,8 @@ func (f Folder) Files() map[string]string {
 	return files
 }
 
-// With runs use on the folder as a back end.
-func (f Folder) With(opts flatfs.Options, use func(backend.Backend)) {
+// With runs use on the directory as a back end.
+func (f Tree) With(opts flatfs.Options, use func(backend.Backend)) {
 	f.T.Helper()
 	b, err := flatfs.OpenFolder(f.Dir, opts)
 	Must(f.T, err)
