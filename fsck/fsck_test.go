@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -303,11 +304,15 @@ func TestVerifyFindsNoDamageBesideAWriter(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 	}()
+	var runs sync.WaitGroup // each waits for the writer to save its usage, so they overlap
+	defer runs.Wait()
 	for range 3 {
 		time.Sleep(50 * time.Millisecond)
-		if _, found := verify(f); len(found) > 0 {
-			t.Fatal(found)
-		}
+		runs.Go(func() {
+			if _, found := verify(f); len(found) > 0 {
+				t.Error(found)
+			}
+		})
 	}
 }
 
