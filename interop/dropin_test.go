@@ -40,6 +40,7 @@ func exportedAPI(t *testing.T, path string) map[string]string {
 	}).Import(path)
 	must(t, err)
 	api := map[string]string{"package": pkg.Name()}
+	var aliases []string
 	for _, name := range pkg.Scope().Names() {
 		if !token.IsExported(name) {
 			continue
@@ -53,7 +54,11 @@ func exportedAPI(t *testing.T, path string) map[string]string {
 			api[name] = describe(object.Type())
 		case *types.TypeName:
 			describeType(api, object)
+			aliases = append(aliases, describe(types.Unalias(object.Type())), pkg.Name()+"."+name)
 		}
+	}
+	for name, typ := range api { // a caller knows a type by the name that this package gives it
+		api[name] = strings.NewReplacer(aliases...).Replace(typ)
 	}
 	return api
 }
