@@ -38,3 +38,28 @@ func TestARefusalNamesThePartialDAGThatARootMentions(t *testing.T) {
 		must(f.sweep(notes))
 	})
 }
+
+func TestAMentionRightAfterAnEscapeIsKept(t *testing.T) {
+	inBothLayouts(t, func(t *testing.T, f fixture) {
+		var text strings.Builder
+		mentioned := map[string]cid.Cid{}
+		for _, before := range []string{`\n`, `\u002F`, `\x2f`, `C:\blocks\`, "ipfs%3A%2F%2F", "%252F"} {
+			asCID, asHex := f.raw(before), f.raw(before+"hex")
+			mentioned[before+asCID.String()] = asCID
+			mentioned[before+asHex.Hash().HexString()] = asHex
+		}
+		for mention := range mentioned {
+			text.WriteString(mention + " ")
+		}
+		notes, garbage := f.raw(text.String()), f.raw("garbage")
+		f.age()
+		if must(f.sweep(notes)); f.has(garbage) {
+			t.Error("the garbage is still there")
+		}
+		for mention, c := range mentioned {
+			if !f.has(c) {
+				t.Errorf("deleted %s", mention)
+			}
+		}
+	})
+}

@@ -8,12 +8,16 @@ import (
 	"github.com/ipfs/go-cid"
 )
 
-// minWord is shorter than any CID or hexadecimal digest in use.
-const minWord = 32
+const (
+	// minWord is shorter than any CID or hexadecimal digest in use.
+	minWord = 32
+	// maxEscape is how many letters and digits an escape, such as \n, %2F or \u002F, joins to the next word.
+	maxEscape = 5
+)
 
 // DecodeWords yields the bytes of each long alphanumeric word that is a CID or is
-// hexadecimal. Unlike [Find] it does not look inside words, which makes it fast
-// enough for gigabytes of data.
+// hexadecimal. Unlike [Find] it looks inside a word only after an escape, which makes
+// it fast enough for gigabytes of data.
 func DecodeWords(data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		// Any word that is long enough covers one of these offsets.
@@ -28,8 +32,14 @@ func DecodeWords(data []byte) iter.Seq[[]byte] {
 			if at-start < minWord || at-start > MaxLength {
 				continue
 			}
-			if decoded, err := decodeWord(string(data[start:at])); err == nil && !yield(decoded) {
-				return
+			lastStart := start
+			if start > 0 && (data[start-1] == '\\' || data[start-1] == '%') {
+				lastStart += maxEscape
+			}
+			for ; start <= lastStart; start++ {
+				if decoded, err := decodeWord(string(data[start:at])); err == nil && !yield(decoded) {
+					return
+				}
 			}
 		}
 	}
