@@ -249,7 +249,7 @@ func (c *collector) sweepGroup(ctx context.Context, files []flatfs.BlockInfo) er
 			recent = append(recent, file.CID)
 		}
 	}
-	if err := c.markRecent(ctx, recent); err != nil {
+	if err := cmp.Or(c.markRecent(ctx, recent), aboutRecent(c.recent.checkDamage())); err != nil {
 		return err
 	}
 	return parallel.Each(len(files), parallelism(c.store), func(i int) error {
@@ -294,7 +294,8 @@ func (c *collector) checkLateParents(ctx context.Context) error {
 	if c.result.Garbage.Blocks == 0 {
 		return nil
 	}
-	if _, err := c.relist(ctx); err != nil {
+	_, err := c.relist(ctx)
+	if err = cmp.Or(err, c.recent.checkDamage()); err != nil {
 		return fmt.Errorf("the garbage is deleted, but what was put meanwhile could not be checked: %w", err)
 	}
 	for _, block := range c.missed {

@@ -194,6 +194,25 @@ func TestAParentThatIsPutWhileCollectRuns(t *testing.T) {
 	}
 }
 
+func TestADamagedParentThatIsPutWhileCollectRuns(t *testing.T) {
+	for at, inTime := 1, true; inTime; at++ {
+		f := openFixture(t, t.TempDir(), flatfs.FlatFS)
+		root, child := f.raw("root"), f.raw("child")
+		f.age()
+		listings := 0
+		inTime = false
+		_, err := f.watched(new(atomic.Int64), func() {
+			if listings++; listings == at {
+				inTime = f.has(child)
+				f.corrupt(f.list(child))
+			}
+		}).sweep(root)
+		if !errors.Is(err, flatfs.ErrCorrupt) || f.has(child) != inTime {
+			t.Errorf("put before listing %d: got %v; the child was there: %v, and is: %v", at, err, inTime, f.has(child))
+		}
+	}
+}
+
 func TestAReportListsTheStoreTwice(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, f fixture) {
 		root, child := f.raw("root"), f.raw("child")
