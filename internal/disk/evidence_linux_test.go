@@ -139,6 +139,29 @@ func windowCovers(t *testing.T, dir, file string) bool {
 	return !window.Since.IsZero() && !born.Before(window.Since)
 }
 
+// stackedFS is like mergerfs: it stays mounted while the drive below it loses power.
+type stackedFS struct{ sys.FS }
+
+func (s stackedFS) Traits() sys.Traits {
+	traits := s.FS.Traits()
+	traits.HasSyncfs, traits.Mount = false, "boot/1"
+	return traits
+}
+
+func TestAStackedMountIsNotThePageCache(t *testing.T) {
+	stacked := func(root string) (sys.FS, error) {
+		system, err := sys.Open(root)
+		return stackedFS{system}, err
+	}
+	v := powercut.New(t, "ext4", 64<<20)
+	store := plain.openOn(t, v.Dir, stacked)
+	putBlocks(t, store, 0, crashedBlocks)
+	if cut(v, store); tornFiles(t, v.Dir) == 0 {
+		t.Fatal("the cut tore nothing")
+	}
+	wantRecovered(t, plain.openOn(t, v.Dir, stacked), v.Dir)
+}
+
 func TestRecoveryWaitsForALinkedShardThatIsMountedLate(t *testing.T) {
 	for name, whileAway := range map[string]func(target string) error{
 		"the link dangles":         func(string) error { return nil },
@@ -149,7 +172,12 @@ func TestRecoveryWaitsForALinkedShardThatIsMountedLate(t *testing.T) {
 			file := fileOf(t, dir, plain.format, blockOf(crashedBlocks-1))
 			shard, drive, target := filepath.Dir(file), dir+"-drive", dir+"-mount"
 			must(t, errors.Join(os.Truncate(file, 0), os.Rename(shard, drive), os.Symlink(target, shard), whileAway(target)))
-			must(t, plain.open(t, dir).Close())
+			store := plain.open(t, dir)
+			_ = store.Scrub(t.Context())
+			if temps, err := store.Backend().Traits().Local.AbandonedTemps(t.Context()); err != nil || len(temps) > 0 {
+				t.Errorf("a repair would set aside %v, %v", temps, err)
+			}
+			must(t, store.Close())
 
 			must(t, errors.Join(os.RemoveAll(target), os.Rename(drive, target)))
 			wantRecovered(t, plain.open(t, dir), dir)

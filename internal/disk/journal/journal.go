@@ -26,7 +26,8 @@
 //
 // Recovery skips a file on two grounds only: its own time of creation, and proof
 // that the page cache which held it is still there. Times of directories and inode
-// numbers can change behind our back, and never excuse a file.
+// numbers can change behind our back, and prove nothing by themselves. A window is
+// dropped unchecked only in a copy of the store, where every file is new (scan.go).
 //
 // Several processes may recover at once, and any may be cut off at any step.
 package journal

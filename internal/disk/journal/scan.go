@@ -184,16 +184,24 @@ func (j *Journal) removeEntry(entry sys.Entry) {
 	_ = j.tree.RemoveDir(path)
 }
 
-// AbandonedTemps lists the entries of the temp directory that no writer is known to be using.
+// AbandonedTemps lists the entries of the temp directory that no writer is known to be
+// using, and that recovery does not need.
 func (j *Journal) AbandonedTemps() (paths []string, err error) {
 	entries, err := j.tree.Entries(backend.TempDir)
 	for _, entry := range entries {
-		if owner, _ := splitName(entry.Name); owner != "" {
-			if _, state, err := j.inspectLive(owner, false); err == nil && state == alive {
-				continue
+		path := backend.TempDir + "/" + entry.Name
+		needed := path == progressFile // scan removes it with the last window
+		if owner, suffix := splitName(entry.Name); owner != "" {
+			window, state, err := j.inspect(owner, false)
+			if err != nil {
+				return nil, j.tree.PathError("read", path, err)
 			}
+			isSession := suffix == liveSuffix || suffix == crashedSuffix || suffix == lostSuffix
+			needed = state == alive || isSession && window.open()
 		}
-		paths = append(paths, backend.TempDir+"/"+entry.Name)
+		if !needed {
+			paths = append(paths, path)
+		}
 	}
 	return paths, j.tree.PathError("list", backend.TempDir, err)
 }

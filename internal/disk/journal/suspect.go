@@ -78,9 +78,10 @@ func (j *Journal) examine(path string, crashes []crash) (suspect, hashed bool, e
 }
 
 // cacheSurvived is true when only the process died. Its files are then whole,
-// and one that is not was damaged afterwards, which is not ours to delete.
+// and one that is not was damaged afterwards, which is not ours to delete. A file
+// system without syncfs may be a stacked one, whose mount outlasts the drive below it.
 func (j *Journal) cacheSurvived(c crash, file sys.Info) bool {
-	return c.Mount != "" && c.Mount == j.tree.Mount && file.Device == j.tree.Device
+	return j.tree.HasSyncfs && c.Mount != "" && c.Mount == j.tree.Mount && file.Device == j.tree.Device
 }
 
 // IsWhole implements [commit.Journal].
