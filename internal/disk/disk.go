@@ -8,14 +8,15 @@
 //
 // Locks are taken in this order, and any may be skipped:
 //
-//  1. the journal's scan mutex, or the usage's mutex
-//  2. the lock of one directory ([tree.Tree.WithLock]), the only one that other processes hold
+//  1. the journal's scan mutex, the usage's mutex, or MoveObstruction's
+//  2. the lock of one directory ([tree.Tree.WithLock]), the only wait for another process
 //  3. the Committer's turn
 //  4. the dirty window
 //  5. the session's mutex, or the usage's lock around a change
-//  6. the Committer's list of changes
+//  6. the Committer's list of changes, or the sums of a running count
 //
-// So no flush waits for another process.
+// So no flush waits for another process. A Sync after a crash may wait for recovery,
+// which gives up on a directory's lock after a second.
 package disk
 
 import (
@@ -137,6 +138,7 @@ func assemble(t *tree.Tree, rootLock io.Closer) *Disk {
 	t.Closing, beginClosing = context.WithCancel(context.Background())
 	d.close = sync.OnceValue(func() error {
 		beginClosing()
+		_ = d.commits.Barrier() // the next two steps may wait for seconds, and no background flush runs meanwhile
 		d.calls.drain()
 		d.journal.StopRecovery()
 		d.writer.spares.drop()

@@ -87,3 +87,25 @@ func TestAWaitForAStoppedProcessCanBeEnded(t *testing.T) {
 		})
 	}
 }
+
+func TestCloseWithManyCallsBehindAStoppedProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, b := t.TempDir(), blockOf(0)
+		audit := newAudit(t, dir)
+		store := plain.openOn(t, dir, audit.over(systems[plain.system]))
+		putBlocks(t, store, 0, 1)
+		holdLock(t, filepath.Dir(fileOf(t, dir, plain.format, b)))
+		for range 50 {
+			go func() { _ = store.Delete(t.Context(), b.cid) }()
+		}
+		synctest.Wait()
+		start, closed := time.Now(), make(chan error)
+		go func() { closed <- store.Close() }()
+		if synctest.Wait(); len(audit.volatile()) > 0 {
+			t.Errorf("while Close waits, a power cut could take %v", audit.volatile())
+		}
+		if must(t, <-closed); time.Since(start) > 2*time.Second {
+			t.Errorf("Close waited %v", time.Since(start))
+		}
+	})
+}

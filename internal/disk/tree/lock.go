@@ -81,7 +81,7 @@ func (t *Tree) WithLock(ctx context.Context, path string, step func() error) err
 	if dir == "." { // the root's own lock is in use, by LockRoot
 		dir = backend.TempDir
 	}
-	queue := t.locks.queue(dir)
+	queue, start := t.locks.queue(dir), time.Now()
 	select {
 	case queue <- struct{}{}:
 	default:
@@ -93,10 +93,10 @@ func (t *Tree) WithLock(ctx context.Context, path string, step func() error) err
 	}
 	defer func() { <-queue }()
 
-	lock, err := t.pollLock(ctx, dir)
+	lock, err := t.pollLock(ctx, dir, start)
 	if dir == backend.TempDir && Absent(err) {
 		_, err = t.InDir(dir, func() (err error) {
-			lock, err = t.pollLock(ctx, dir)
+			lock, err = t.pollLock(ctx, dir, start)
 			return err
 		})
 		if backend.NoSpace(err) {
@@ -111,22 +111,23 @@ func (t *Tree) WithLock(ctx context.Context, path string, step func() error) err
 	return step()
 }
 
-func (t *Tree) pollLock(ctx context.Context, dir string) (io.Closer, error) {
-	var waited time.Duration
+// pollLock counts the time in the queue too, or Close would wait for each goroutine there in turn.
+func (t *Tree) pollLock(ctx context.Context, dir string, start time.Time) (io.Closer, error) {
+	warned := false
 	for pause := minLockPause; ; pause = min(2*pause, maxLockPause) {
 		lock, err := t.tryLock(dir, sys.Exclusive)
-		switch {
+		switch long := time.Since(start) >= longLockWait; {
 		case !errors.Is(err, sys.ErrLocked):
 			return lock, err
 		case ctx.Err() != nil:
 			return nil, t.gaveUp(ctx, dir)
-		case waited >= longLockWait && t.Closing.Err() != nil:
+		case long && t.Closing.Err() != nil:
 			return nil, backend.ErrClosed
-		case waited < longLockWait && waited+pause >= longLockWait:
+		case long && !warned:
+			warned = true
 			logs.Get().Warn("waiting for a lock that another process holds; it may have been stopped", "dir", t.Location(dir))
 		}
 		time.Sleep(pause)
-		waited += pause
 	}
 }
 
