@@ -2,6 +2,7 @@ package disk_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -90,6 +91,17 @@ func TestSyncCoversAKilledWriter(t *testing.T) {
 			cut(v, store)
 			wantWhole(t, plain.open(t, v.Dir), 0, 1)
 		})
+	}
+}
+
+// A program that is shutting down often syncs with a context that has ended.
+func TestSyncAfterRecoveryIgnoresItsContext(t *testing.T) {
+	store := plain.open(t, crashedStore(t))
+	must(t, store.Scrub(t.Context()))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 30 {
+		must(t, store.Sync(ended))
 	}
 }
 

@@ -35,3 +35,17 @@ func TestRecoveryKeepsTheWindowWhileAShardIsAway(t *testing.T) {
 		wantTidy(t, store, dir)
 	}
 }
+
+func TestAFailedRecoveryThatAnotherProcessFinished(t *testing.T) {
+	dir := crashedStore(t)
+	shard, drive := filepath.Dir(fileOf(t, dir, plain.format, blockOf(0))), dir+"-drive"
+	must(t, errors.Join(os.Rename(shard, drive+".away"), os.Symlink(drive, shard)))
+	first := plain.open(t, dir)
+	if err := first.Scrub(t.Context()); !errors.Is(err, backend.ErrUnreachable) {
+		t.Errorf("Scrub gave %v", err)
+	}
+	must(t, os.Rename(drive+".away", drive))
+	second := plain.open(t, dir)
+	must(t, errors.Join(second.Scrub(t.Context()), second.Close()))
+	wantRecovered(t, first, dir)
+}

@@ -39,7 +39,8 @@ func (j *Journal) DeadWriters() (unreported []string, err error) {
 	return unreported, j.tree.PathError("read", backend.TempDir, err)
 }
 
-// adopt with again starts a pass even if the last one had the same crashes.
+// adopt starts a pass if there is a new crash. With again it always does, and
+// keeps the last pass's crashes if their windows have gone.
 func (j *Journal) adopt(again bool) error {
 	r := &j.recovery
 	if r.verify.Load() == nil { // the directory may be no store, and is not ours to change
@@ -65,7 +66,9 @@ func (j *Journal) adopt(again bool) error {
 	}
 	if news || again && len(crashes) > 0 {
 		r.adopted = crashes
-		j.startPass(crashes)
+	}
+	if news || again {
+		j.startPass(r.adopted)
 	}
 	return nil
 }

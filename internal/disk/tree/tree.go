@@ -64,6 +64,11 @@ func (t *Tree) PathError(op, path string, err error) error {
 // Await waits for done, unless ctx ends or the back end begins to close.
 func (t *Tree) Await(ctx context.Context, done <-chan struct{}) error {
 	select {
+	case <-done: // below, an ended ctx could win
+		return nil
+	default:
+	}
+	select {
 	case <-done:
 		return nil
 	case <-ctx.Done():
