@@ -108,7 +108,7 @@ func (p *plan) addChange(change Change) {
 			}
 			return p.readBack(path, path, change.Hashed)
 		})
-	case change.Scope == File, change.Scope == LinkCount && !(p.tree.LogsLinks && p.onRootDevice(dir)):
+	case change.Scope == File, change.Scope == LinkCount && (!p.tree.LogsLinks || !p.onRootDevice(dir)):
 		p.add(&p.files, change.Path, p.tree.SyncFile)
 	}
 	if !p.planned[dir] && !p.durableDirs[dir] {
