@@ -109,11 +109,12 @@ func TestConvertIntoABucketRenewsEachBlockOnce(t *testing.T) {
 	uploads := func(status int, onRead s3test.Fault) int64 {
 		var count atomic.Int64
 		proxy.Inject(func(r *http.Request) (fault s3test.Fault) {
-			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".data") {
+			switch {
+			case r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".data"):
 				count.Add(1)
-			} else if strings.HasSuffix(r.URL.Path, "/CONVERTING") { // a bucket keeps whole seconds, and the uploads must look later
+			case strings.HasSuffix(r.URL.Path, "/CONVERTING"): // a bucket keeps whole seconds, and the uploads must look later
 				fault = server.Backdate(url, time.Second)
-			} else if r.Method == http.MethodGet {
+			case r.Method == http.MethodGet:
 				fault = onRead
 			}
 			return fault
