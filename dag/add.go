@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ipfs/go-cid"
@@ -79,76 +80,58 @@ type treeAdder struct {
 	*builder
 	storeDir     fs.FileInfo
 	skippedStore func(string)
-	files        chan pendingFile
-}
-
-type pendingDir struct {
-	place   slot
-	entries []stored
-	// waiting counts the entries that have no CID yet, and 1 until all are listed.
-	waiting atomic.Int64
-}
-
-// slot is where a link goes. The root's has no directory.
-type slot struct {
-	dir   *pendingDir
-	entry *stored
-}
-
-type pendingFile struct {
-	place slot
-	path  string
+	fileJobs     chan func() error
 }
 
 func (t *treeAdder) addAll(ctx context.Context, path string, kind fs.FileMode) (ipld.Link, error) {
 	group, running := errgroup.WithContext(ctx)
-	t.files = make(chan pendingFile, 256)
+	t.fileJobs = make(chan func() error, 256)
 	for range hashers() {
 		group.Go(func() error {
-			for file := range t.files {
-				if err := t.addFile(running, file); err != nil {
+			for job := range t.fileJobs {
+				if err := job(); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	var root stored
+	var root ipld.Link
 	group.Go(func() error {
-		defer close(t.files)
-		return t.add(running, slot{entry: &root}, path, kind)
+		defer close(t.fileJobs)
+		return t.add(running, path, kind, func(link ipld.Link) error {
+			root = link
+			return nil
+		})
 	})
 	err := group.Wait()
-	return root.Link, err
+	return root, err
 }
 
-func (t *treeAdder) add(ctx context.Context, place slot, path string, kind fs.FileMode) error {
+// add stores what is at path and then calls done, perhaps later and on another goroutine.
+func (t *treeAdder) add(ctx context.Context, path string, kind fs.FileMode, done func(ipld.Link) error) error {
 	switch kind {
 	case 0:
 		select {
-		case t.files <- pendingFile{place, path}:
+		case t.fileJobs <- func() error { return t.addFile(ctx, path, done) }:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	case fs.ModeDir:
-		return t.addDir(ctx, place, path)
+		return t.addDir(ctx, path, done)
 	case fs.ModeSymlink:
-		target, err := os.Readlink(path)
+		link, err := t.symlink(ctx, path)
 		if err != nil {
 			return err
 		}
-		link, err := t.symlink(ctx, target)
-		if err != nil {
-			return err
-		}
-		return t.fill(ctx, place, link)
+		return done(link)
 	}
 	return fmt.Errorf("%s is a pipe, socket or device, which UnixFS cannot hold", path)
 }
 
-func (t *treeAdder) addFile(ctx context.Context, pending pendingFile) error {
-	file, err := infile.Open(pending.path)
+func (t *treeAdder) addFile(ctx context.Context, path string, done func(ipld.Link) error) error {
+	file, err := infile.Open(path)
 	if err != nil {
 		return err
 	}
@@ -157,10 +140,10 @@ func (t *treeAdder) addFile(ctx context.Context, pending pendingFile) error {
 	if err != nil {
 		return err
 	}
-	return t.fill(ctx, pending.place, link)
+	return done(link)
 }
 
-func (t *treeAdder) addDir(ctx context.Context, place slot, path string) error {
+func (t *treeAdder) addDir(ctx context.Context, path string, done func(ipld.Link) error) error {
 	listing, err := os.ReadDir(path)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
@@ -168,45 +151,40 @@ func (t *treeAdder) addDir(ctx context.Context, place slot, path string) error {
 	if !os.IsPathSeparator(path[len(path)-1]) {
 		path += string(os.PathSeparator) // not filepath.Join, which misreads link/..
 	}
-	// The entries never move, as the slice has room for all.
-	dir := &pendingDir{place: place, entries: make([]stored, 0, len(listing))}
-	dir.waiting.Store(1)
-	for _, entry := range listing {
-		if t.isStore(entry) {
-			if t.skippedStore != nil {
-				t.skippedStore(path + entry.Name())
-			}
-			continue
+	listing = slices.DeleteFunc(listing, func(entry fs.DirEntry) bool { return t.skipsAsStore(path, entry) })
+	entries := make([]stored, len(listing))
+	// The listing counts as a step too, so that an empty directory is stored.
+	var stepsDone atomic.Int64
+	finishStep := func() error {
+		if stepsDone.Add(1) <= int64(len(entries)) {
+			return nil
 		}
-		dir.entries = append(dir.entries, stored{Link: ipld.Link{Name: entry.Name()}})
-		dir.waiting.Add(1)
-		if err := t.add(ctx, slot{dir, &dir.entries[len(dir.entries)-1]}, path+entry.Name(), entry.Type()); err != nil {
+		link, err := t.dir(ctx, entries)
+		if err != nil {
+			return err
+		}
+		return done(link)
+	}
+	for i, entry := range listing {
+		if err := t.add(ctx, path+entry.Name(), entry.Type(), func(link ipld.Link) error {
+			entries[i].Link = ipld.Link{Name: entry.Name(), Size: link.Size, Cid: link.Cid}
+			return finishStep()
+		}); err != nil {
 			return err
 		}
 	}
-	return t.release(ctx, dir)
+	return finishStep()
 }
 
-func (t *treeAdder) isStore(entry fs.DirEntry) bool {
+// skipsAsStore reports whether an entry of dir is the store, and tells the caller of Add if so.
+func (t *treeAdder) skipsAsStore(dir string, entry fs.DirEntry) bool {
 	if !entry.IsDir() || t.storeDir == nil {
 		return false
 	}
 	info, err := entry.Info()
-	return err == nil && os.SameFile(info, t.storeDir)
-}
-
-func (t *treeAdder) fill(ctx context.Context, place slot, link ipld.Link) error {
-	place.entry.Cid, place.entry.Size = link.Cid, link.Size
-	return t.release(ctx, place.dir)
-}
-
-func (t *treeAdder) release(ctx context.Context, dir *pendingDir) error {
-	if dir == nil || dir.waiting.Add(-1) > 0 {
-		return nil
+	isStore := err == nil && os.SameFile(info, t.storeDir)
+	if isStore && t.skippedStore != nil {
+		t.skippedStore(dir + entry.Name())
 	}
-	link, err := t.dir(ctx, dir.entries)
-	if err != nil {
-		return err
-	}
-	return t.fill(ctx, dir.place, link)
+	return isStore
 }

@@ -31,18 +31,24 @@ func (f fixture) extractPromptly(root cid.Cid) (out string, problems int, err er
 	return out, problems, err
 }
 
+// piece is a file, or a stretch of one, and its size.
+type piece struct {
+	cid  cid.Cid
+	size int64
+}
+
 // join stores a file node over the parts.
-func (f fixture) join(parts ...part) (whole part) {
+func (f fixture) join(parts ...piece) (whole piece) {
 	file, links := unixfs.NewFSNode(unixfs.TFile), []ipld.Link{}
 	for _, p := range parts {
 		file.AddBlockSize(uint64(p.size))
 		links = append(links, named("", p.cid))
 	}
-	return part{f.node(must(file.GetBytes()), links...), int64(file.FileSize())}
+	return piece{f.node(must(file.GetBytes()), links...), int64(file.FileSize())}
 }
 
 // doubled stores a file that is p, 2^times times over.
-func (f fixture) doubled(p part, times int) part {
+func (f fixture) doubled(p piece, times int) piece {
 	for range times {
 		p = f.join(p, p)
 	}
@@ -51,7 +57,7 @@ func (f fixture) doubled(p part, times int) part {
 
 func TestAMissingByteThatIsRepeatedIsOneGap(t *testing.T) {
 	f := newFixture(t)
-	missing := part{rawCID([]byte("?")), 1}
+	missing := piece{rawCID([]byte("?")), 1}
 	for _, times := range []int{40, 62} {
 		out, problems, err := f.extractPromptly(f.doubled(missing, times).cid)
 		if wantTree(t, filepath.Dir(out), tree{}); !errors.Is(err, ErrIncomplete) || problems != 1 {
@@ -60,7 +66,7 @@ func TestAMissingByteThatIsRepeatedIsOneGap(t *testing.T) {
 	}
 
 	gap := f.doubled(missing, 24)
-	file := f.join(part{f.raw("a"), 1}, gap, part{f.raw("b"), 1}, gap).cid
+	file := f.join(piece{f.raw("a"), 1}, gap, piece{f.raw("b"), 1}, gap).cid
 	out, problems, err := f.extractPromptly(f.dir(named("one", file), named("two", file)))
 	zeros := make([]byte, gap.size)
 	for _, name := range []string{"one.partial", "two.partial"} {
@@ -82,15 +88,15 @@ func numbered(count int, prefix string, c cid.Cid) (entries []ipld.Link) {
 
 func TestBlocksThatAreReadOverAndOverForLittleAreRefused(t *testing.T) {
 	f := newFixture(t)
-	one, large := part{f.raw("x"), 1}, f.put(cid.Raw, noise(1, 4<<20))
-	padded := f.join(append(slices.Repeat([]part{{f.raw(""), 0}}, 10_000), one)...)
+	one, large := piece{f.raw("x"), 1}, f.put(cid.Raw, noise(1, 4<<20))
+	padded := f.join(append(slices.Repeat([]piece{{f.raw(""), 0}}, 10_000), one)...)
 	shard := f.node(must(unixfs.HAMTShardData(nil, 256, hamt.HashMurmur3)))
 	for range 25 {
 		shard = f.node(must(unixfs.HAMTShardData([]byte{3}, 256, hamt.HashMurmur3)), named("00", shard), named("01", shard))
 	}
 	for name, root := range map[string]cid.Cid{
 		"a byte among empty parts":        f.doubled(padded, 20).cid,
-		"a large block of the wrong size": f.join(slices.Repeat([]part{{large, 1}}, 40_000)...).cid,
+		"a large block of the wrong size": f.join(slices.Repeat([]piece{{large, 1}}, 40_000)...).cid,
 		"a large block with unsafe names": f.dir(numbered(40_000, "../", large)...),
 		"many names for empty parts":      f.dir(numbered(40_000, "", padded.cid)...),
 		"a shard that is shared":          shard,
@@ -110,7 +116,7 @@ func TestBlocksThatAreReadOverAndOverForLittleAreRefused(t *testing.T) {
 func TestALargeDamagedBlockIsNotReadForEachLink(t *testing.T) {
 	f := newFixture(t)
 	large := f.put(cid.DagProtobuf, noise(1, 4<<20))
-	for _, root := range []cid.Cid{f.join(slices.Repeat([]part{{large, 1}}, 40_000)...).cid, f.dir(numbered(40_000, "", large)...)} {
+	for _, root := range []cid.Cid{f.join(slices.Repeat([]piece{{large, 1}}, 40_000)...).cid, f.dir(numbered(40_000, "", large)...)} {
 		check(os.WriteFile(storetest.OSPath(f.Backend(), must(f.Path(t.Context(), large))), noise(2, 4<<20), 0o644))
 		if _, _, err := f.extractPromptly(root); !errors.Is(err, ErrIncomplete) {
 			t.Error(err)
@@ -123,7 +129,7 @@ func TestOrdinaryRepeatsAreReadWhole(t *testing.T) {
 	// These are the most links for a byte that Add can make.
 	row := f.file(make([]byte, maxFileLinks), "size-1")
 	var out bytes.Buffer
-	check(Cat(t.Context(), f.Store, f.join(slices.Repeat([]part{{row, maxFileLinks}}, 600)...).cid, &out))
+	check(Cat(t.Context(), f.Store, f.join(slices.Repeat([]piece{{row, maxFileLinks}}, 600)...).cid, &out))
 	if out.Len() != 600*maxFileLinks {
 		t.Errorf("got %d bytes", out.Len())
 	}

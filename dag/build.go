@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 
@@ -195,7 +196,11 @@ func (t *fileTree) root(ctx context.Context, b *builder) (ipld.Link, error) {
 	}
 }
 
-func (b *builder) symlink(ctx context.Context, target string) (ipld.Link, error) {
+func (b *builder) symlink(ctx context.Context, path string) (ipld.Link, error) {
+	target, err := os.Readlink(path)
+	if err != nil {
+		return ipld.Link{}, err
+	}
 	data, err := unixfs.SymlinkData(target)
 	if err != nil {
 		return ipld.Link{}, err

@@ -98,32 +98,16 @@ func (r *contentReader) copyFile(ctx context.Context, file node, w io.Writer, ga
 	if r.budget += written * budgetPerByte; err != nil || len(file.parts) == 0 {
 		return err
 	}
-	return links.Traversal[fileStep, node]{
+	return links.Traversal[part, node]{
 		Workers: parallelism(r.store),
-		NoLoad: func(step fileStep) bool {
+		NoLoad: func(step part) bool {
 			_, isEmpty := r.empty[step.cid]
 			return isEmpty || step.isEnd
 		},
-		Load:    func(ctx context.Context, step fileStep) (node, error) { return r.load(ctx, step.cid) },
+		Load:    func(ctx context.Context, step part) (node, error) { return r.load(ctx, step.cid) },
 		Visit:   c.visit,
 		Release: node.close,
-	}.Run(ctx, file.fileSteps())
-}
-
-// fileStep is a part of a file, or the mark that follows that part's own parts.
-type fileStep struct {
-	part
-	isEnd bool
-	// writtenBefore is, in an end mark, how much had been written when the part began.
-	writtenBefore int64
-}
-
-func (n node) fileSteps() []fileStep {
-	steps := make([]fileStep, len(n.parts), len(n.parts)+1) // with room for an end mark
-	for i, p := range n.parts {
-		steps[i].part = p
-	}
-	return steps
+	}.Run(ctx, file.parts)
 }
 
 // fileCopy is the progress through one file.
@@ -135,7 +119,7 @@ type fileCopy struct {
 	lastGap         error
 }
 
-func (c *fileCopy) visit(step fileStep, n node, err error) ([]fileStep, error) {
+func (c *fileCopy) visit(step part, n node, err error) ([]part, error) {
 	if step.isEnd {
 		if c.written == step.writtenBefore {
 			c.empty[step.cid] = emptyPart{step.size, c.lastGap}
@@ -160,11 +144,10 @@ func (c *fileCopy) visit(step fileStep, n node, err error) ([]fileStep, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps := n.fileSteps()
 	if written == 0 { // the end mark finds out whether its parts are empty too
-		steps = append(steps, fileStep{part: step.part, isEnd: true, writtenBefore: c.written})
+		n.parts = append(n.parts, part{cid: step.cid, size: step.size, isEnd: true, writtenBefore: c.written})
 	}
-	return steps, c.charge(step.cid, n, written*budgetPerByte)
+	return n.parts, c.charge(step.cid, n, written*budgetPerByte)
 }
 
 func (c *fileCopy) write(n node) (int64, error) {
@@ -174,7 +157,7 @@ func (c *fileCopy) write(n node) (int64, error) {
 	return written, err
 }
 
-func (c *fileCopy) skip(step fileStep, n node, cause error) error {
+func (c *fileCopy) skip(step part, n node, cause error) error {
 	c.offset, c.lastGap = c.offset+step.size, cause
 	if err := c.gap(c.offset-step.size, step.size, cause); err != nil {
 		return err

@@ -13,7 +13,6 @@ import (
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/links"
-	"github.com/caslfs/flatfs/internal/parallel"
 )
 
 // DefaultGrace is how long [Collect] keeps a block that no root reaches.
@@ -164,9 +163,7 @@ func (c *collector) noteMarked(block cid.Cid) {
 }
 
 func (c *collector) markLive(ctx context.Context, roots []cid.Cid) error {
-	err := parallel.Each(len(roots), parallelism(c.store), func(i int) error {
-		return cmp.Or(ctx.Err(), checkRoot(ctx, c.store, roots[i]))
-	})
+	err := each(ctx, c.store, roots, func(root cid.Cid) error { return checkRoot(ctx, c.store, root) })
 	if errors.Is(err, ErrEmptyRoot) {
 		return fmt.Errorf("%w; leave it out, and if it came from a CAR, `casl roots` finds the real ones", err)
 	} else if err != nil {
@@ -252,12 +249,7 @@ func (c *collector) sweepGroup(ctx context.Context, files []flatfs.BlockInfo) er
 	if err := cmp.Or(c.markRecent(ctx, recent), aboutRecent(c.recent.checkDamage())); err != nil {
 		return err
 	}
-	return parallel.Each(len(files), parallelism(c.store), func(i int) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return c.sweep(ctx, files[i])
-	})
+	return each(ctx, c.store, files, func(file flatfs.BlockInfo) error { return c.sweep(ctx, file) })
 }
 
 func (c *collector) sweep(ctx context.Context, file flatfs.BlockInfo) error {

@@ -30,13 +30,16 @@ func inGroups[T any](listing iter.Seq2[T, error], use func([]T) error) error {
 
 // eachFile calls use concurrently on every file of the store.
 func eachFile(ctx context.Context, store *flatfs.Store, use func(flatfs.BlockInfo) error) error {
-	return inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error {
-		return parallel.Each(len(files), parallelism(store), func(i int) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return use(files[i])
-		})
+	return inGroups(store.Files(ctx), func(files []flatfs.BlockInfo) error { return each(ctx, store, files, use) })
+}
+
+// each calls use on the items, as many at once as suits the store, until one fails or ctx ends.
+func each[T any](ctx context.Context, store *flatfs.Store, items []T, use func(T) error) error {
+	return parallel.Each(len(items), parallelism(store), func(i int) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return use(items[i])
 	})
 }
 

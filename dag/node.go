@@ -49,10 +49,13 @@ type node struct {
 	blockSize int64
 }
 
-// part is a stretch of a file.
+// part is a stretch of a file or, in a traversal, the mark that follows that stretch's own parts.
 type part struct {
-	cid  cid.Cid
-	size int64
+	cid   cid.Cid
+	size  int64
+	isEnd bool
+	// writtenBefore is, in an end mark, how much had been written when the stretch began.
+	writtenBefore int64
 }
 
 // entry is a link in a directory. The zero entry marks a directory's end in a traversal.
@@ -144,12 +147,13 @@ func (n *node) setParts(children []*ipld.Link, sizes []uint64) error {
 	if len(children) != len(sizes) {
 		return fmt.Errorf("%w: a file has %d links and %d sizes", ErrMalformed, len(children), len(sizes))
 	}
+	n.parts = make([]part, 0, len(children)+1) // with room for an end mark
 	for i, link := range children {
 		if sizes[i] > uint64(math.MaxInt64-n.size) {
 			return fmt.Errorf("%w: a file is larger than 8 EiB", ErrMalformed)
 		}
 		n.size += int64(sizes[i])
-		n.parts = append(n.parts, part{link.Cid, int64(sizes[i])})
+		n.parts = append(n.parts, part{cid: link.Cid, size: int64(sizes[i])})
 	}
 	return nil
 }

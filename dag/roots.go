@@ -15,7 +15,6 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/internal/display"
 	"github.com/caslfs/flatfs/internal/links"
-	"github.com/caslfs/flatfs/internal/parallel"
 )
 
 // Root is a block that no other links to.
@@ -116,8 +115,8 @@ func findLinked(ctx context.Context, store *flatfs.Store, opts RootsOptions) (*l
 func childrenOf(ctx context.Context, store *flatfs.Store, parents []cid.Cid) (*links.Set, error) {
 	var mu sync.Mutex
 	all := links.NewSet()
-	return all, parallel.Each(len(parents), parallelism(store), func(i int) error {
-		children, readErr := links.Read(ctx, store, parents[i])
+	return all, each(ctx, store, parents, func(parent cid.Cid) error {
+		children, readErr := links.Read(ctx, store, parent)
 		children, err := links.WithInlined(ctx, children)
 		mu.Lock()
 		defer mu.Unlock()
