@@ -88,11 +88,8 @@ func (a *app) add(ctx context.Context, store *flatfs.Store, path string, opts da
 	if err != nil {
 		return err
 	}
-	if err := a.result(struct {
+	return a.resultNow(struct {
 		CID  string `json:"cid"`
 		Path string `json:"path"`
-	}{root.String(), path}, root.String()); err != nil {
-		return err
-	}
-	return a.stdout.Flush()
+	}{root.String(), path}, root.String())
 }

@@ -88,15 +88,8 @@ a line on stdin, and one in reply on stdout.`,
   echo '{"id":1,"op":"shard","shard":"next-to-last/2","name":"abcdef"}' | casl adapter`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return conformance.Serve(command.Context(), a.stdin(), flushing{a}, caslfs.Answer)
+			// Not through the buffer of a.stdout, since the runner waits for each answer.
+			return conformance.Serve(command.Context(), a.stdin(), command.OutOrStdout(), caslfs.Answer)
 		},
 	}
-}
-
-// flushing sends each answer at once, since the runner waits for it.
-type flushing struct{ app *app }
-
-func (f flushing) Write(line []byte) (int, error) {
-	_, _ = f.app.stdout.Write(line) // Flush repeats its error
-	return len(line), f.app.stdout.Flush()
 }

@@ -88,14 +88,11 @@ func (a *app) convert(ctx context.Context, source, target location.Location, und
 			a.warn("%q %s", path, what)
 		}
 	}
-	var result convert.Result
-	err := a.withPhases(func(progress maintenance.Progress) (err error) {
+	result, err := withPhases(a, func(progress maintenance.Progress) (convert.Result, error) {
 		if opts.Progress = progress; undo {
-			result, err = admin.Undo(ctx, target, opts)
-		} else {
-			result, err = admin.Convert(ctx, source, target, opts)
+			return admin.Undo(ctx, target, opts)
 		}
-		return err
+		return admin.Convert(ctx, source, target, opts)
 	})
 	if err != nil {
 		if advice := unfinishedAdvice(ctx, target); advice != "" && ctx.Err() != nil {

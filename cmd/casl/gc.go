@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -106,10 +105,10 @@ func (a *app) printCollected(result dag.Collected, deleted, listed bool) error {
 		err = a.stdout.Flush()
 		a.warn("%s", text)
 	} else {
-		err = errors.Join(a.result(struct {
+		err = a.resultNow(struct {
 			dag.Collected
 			Deleted bool `json:"deleted"`
-		}{result, deleted}, text), a.stdout.Flush())
+		}{result, deleted}, text)
 	}
 	if !deleted && !a.json && result.Garbage.Blocks > 0 {
 		a.warn("nothing was deleted; --delete does that")

@@ -91,15 +91,12 @@ func (a *app) printImported(name string, imported dag.Imported) error {
 		a.warn("%s names no roots, but `casl roots` finds them; blocks stored: %d", name, imported.Blocks)
 		return nil
 	}
-	if err := a.result(struct {
+	return a.resultNow(struct {
 		File       string   `json:"file"`
 		Roots      []string `json:"roots"`
 		Blocks     int64    `json:"blocks"`
 		Bytes      int64    `json:"bytes"`
 		Unverified int64    `json:"unverified"`
 		Missing    int64    `json:"missing"`
-	}{name, roots, imported.Blocks, imported.Bytes, imported.Unverified, imported.Missing}, strings.Join(roots, "\n")); err != nil {
-		return err
-	}
-	return a.stdout.Flush()
+	}{name, roots, imported.Blocks, imported.Bytes, imported.Unverified, imported.Missing}, strings.Join(roots, "\n"))
 }

@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"iter"
 	"time"
 
+	"github.com/ipfs/go-cid"
 	"github.com/spf13/cobra"
 
 	"github.com/caslfs/flatfs"
@@ -21,31 +23,27 @@ listed as raw CIDs. A CASL block is listed under each codec that it was put with
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.withStore(command.Context(), toRead, func(store *flatfs.Store) error {
-				if !long && !a.json {
-					for c, err := range store.All(command.Context()) {
-						if err == nil {
-							err = a.result(nil, c.String())
-						}
-						if err != nil {
-							return err
-						}
-					}
-					return nil
+				if long || a.json {
+					return printEach(store.Files(command.Context()), a.printFile)
 				}
-				for file, err := range store.Files(command.Context()) {
-					if err == nil {
-						err = a.printFile(file)
-					}
-					if err != nil {
-						return err
-					}
-				}
-				return nil
+				return printEach(store.All(command.Context()), func(c cid.Cid) error { return a.result(nil, c.String()) })
 			})
 		},
 	}
 	command.Flags().BoolVarP(&long, "long", "l", false, "add each block's size and path")
 	return a.reporting(command)
+}
+
+func printEach[T any](listing iter.Seq2[T, error], printOne func(T) error) error {
+	for item, err := range listing {
+		if err == nil {
+			err = printOne(item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *app) printFile(file flatfs.BlockInfo) error {

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
+	"github.com/ipfs/go-cid"
 	"github.com/mattn/go-isatty"
 
 	"github.com/caslfs/flatfs/internal/display"
@@ -31,6 +35,11 @@ func (a *app) result(value any, text string) error {
 	return a.stdout.WriteByte('\n') // a bufio.Writer repeats its first error
 }
 
+// resultNow is result for when the next one may be hours away, or a message follows.
+func (a *app) resultNow(value any, text string) error {
+	return cmp.Or(a.result(value, text), a.stdout.Flush())
+}
+
 // printable escapes what a terminal would act on. Use it for every name that
 // comes from a file system or a DAG.
 func printable(text string) string { return display.Escaped(text, '\t') }
@@ -47,4 +56,37 @@ func (a *app) writeOutput(path string, write func(io.Writer) error) error {
 		return write(a.stdout)
 	}
 	return outfile.Write(path, write)
+}
+
+// fileLine is a result about one file.
+type fileLine struct {
+	Action string `json:"action,omitempty"`
+	Kind   string `json:"kind,omitempty"`
+	Path   string `json:"path"`
+	CID    string `json:"cid,omitempty"`
+	To     string `json:"to,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+func (a *app) printLine(line fileLine, fields ...string) error {
+	for i, field := range fields {
+		fields[i] = strings.ReplaceAll(printable(field), "\t", `\t`)
+	}
+	return a.resultNow(line, strings.TrimRight(strings.Join(fields, "\t"), "\t"))
+}
+
+func cidText(c cid.Cid) string {
+	if !c.Defined() {
+		return ""
+	}
+	return c.String()
+}
+
+// countsText is "2 corrupt, 1 stray".
+func countsText[K ~string](counts map[K]int64) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[key], key))
+	}
+	return strings.Join(parts, ", ")
 }

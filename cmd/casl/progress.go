@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/cheggaaa/pb/v3"
+
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // unit is what a progress bar counts.
@@ -45,4 +47,27 @@ func (p progress) done() {
 	if p.bar != nil {
 		p.bar.Finish()
 	}
+}
+
+// phases shows one progress bar for each phase of a job.
+type phases struct {
+	app *app
+	bar progress
+}
+
+func (p *phases) Start(phase string, total int64) {
+	p.bar.done()
+	p.bar = p.app.startProgress(phase, total, inBlocks)
+}
+
+func (p *phases) Add(files int64) { p.bar.add(files) }
+
+// withPhases gives a job nil when no one is watching, which spares it the counting.
+func withPhases[T any](a *app, job func(maintenance.Progress) (T, error)) (T, error) {
+	if !isTerminal(a.stderr) {
+		return job(nil)
+	}
+	p := &phases{app: a}
+	defer func() { p.bar.done() }()
+	return job(p)
 }

@@ -84,11 +84,9 @@ func (a *app) openSource(ctx context.Context, name string, repaired location.Loc
 
 func (a *app) repair(ctx context.Context, place location.Location, opts fsck.RepairOptions) error {
 	opts.Done = a.printStep
-	var outcome fsck.Outcome
-	err := a.withPhases(func(progress maintenance.Progress) (err error) {
+	outcome, err := withPhases(a, func(progress maintenance.Progress) (fsck.Outcome, error) {
 		opts.Progress = progress
-		outcome, err = admin.Repair(ctx, place, opts)
-		return err
+		return admin.Repair(ctx, place, opts)
 	})
 	if errors.Is(err, fsck.ErrAllCorrupt) {
 		return fmt.Errorf("%w\nif they really are all damaged, add --force", err)
@@ -114,7 +112,7 @@ func (a *app) printOutcome(outcome fsck.Outcome, dryRun bool) error {
 	if dryRun {
 		text += " (a dry run; nothing was changed)"
 	}
-	err := a.result(struct {
+	err := a.resultNow(struct {
 		Mended  bool                  `json:"mended"`
 		DryRun  bool                  `json:"dryRun"`
 		Healthy int64                 `json:"healthy"`
@@ -123,7 +121,6 @@ func (a *app) printOutcome(outcome fsck.Outcome, dryRun bool) error {
 	if err != nil || outcome.Mended() {
 		return err
 	}
-	_ = a.stdout.Flush()
 	if outcome.Actions[fsck.Left] > 0 {
 		a.warn("what cannot be read stays where it is; check its permissions, and the drive")
 	}

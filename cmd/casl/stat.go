@@ -42,11 +42,8 @@ With CIDs, or - for a list on stdin, print each block's size and path instead.`,
 				if len(args) > 0 {
 					return a.statBlocks(ctx, store, cids)
 				}
-				var stats fsck.Stats
-				if err := a.withPhases(func(progress maintenance.Progress) (err error) {
-					stats, err = fsck.Stat(ctx, store, progress)
-					return err
-				}); err != nil {
+				stats, err := withPhases(a, func(progress maintenance.Progress) (fsck.Stats, error) { return fsck.Stat(ctx, store, progress) })
+				if err != nil {
 					return err
 				}
 				return a.printStats(store.Backend().Location(""), stats)

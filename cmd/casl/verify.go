@@ -30,10 +30,8 @@ unverifiable, stray or temp do not fail it.`,
 			if err != nil {
 				return err
 			}
-			var report fsck.Report
-			err = a.withPhases(func(progress maintenance.Progress) (err error) {
-				report, err = admin.Verify(command.Context(), place, fsck.VerifyOptions{Found: a.printFinding, Progress: progress})
-				return err
+			report, err := withPhases(a, func(progress maintenance.Progress) (fsck.Report, error) {
+				return admin.Verify(command.Context(), place, fsck.VerifyOptions{Found: a.printFinding, Progress: progress})
 			})
 			if err != nil {
 				return err
@@ -53,7 +51,7 @@ func (a *app) printReport(report fsck.Report) error {
 	if len(report.Findings) > 0 {
 		text += ", " + countsText(report.Findings)
 	}
-	err := a.result(struct {
+	err := a.resultNow(struct {
 		Sound    bool                `json:"sound"`
 		Layout   string              `json:"layout"`
 		Healthy  int64               `json:"healthy"`
@@ -63,7 +61,6 @@ func (a *app) printReport(report fsck.Report) error {
 	if err != nil || report.Sound() {
 		return err
 	}
-	_ = a.stdout.Flush()
 	a.warn("the store needs repair; `casl repair --dry-run` shows what that would do")
 	return errNo
 }

@@ -3,6 +3,7 @@ package display
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -29,4 +30,14 @@ func Codec(codec uint64) string {
 		return code.String()
 	}
 	return fmt.Sprintf("%#x", codec)
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-]+$`)
+
+// ShellWord is text as one argument of a command that the user is to paste.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -2,6 +2,7 @@ package kuborepo
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,12 +21,9 @@ func (r *Repo) Relayout(layout flatfs.Layout) (write func() error, err error) {
 		return nil, err
 	}
 	change := relayout{layout, InBucket(r.Blocks)}
-	config, err := r.plan(ConfigFile, change.config)
-	if err != nil {
-		return nil, err
-	}
-	diskSpec, err := r.plan(SpecFile, change.diskSpec)
-	if err != nil {
+	config, configErr := r.plan(ConfigFile, change.config)
+	diskSpec, specErr := r.plan(SpecFile, change.diskSpec)
+	if err := cmp.Or(configErr, specErr); err != nil {
 		return nil, err
 	}
 	return func() error {

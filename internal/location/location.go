@@ -74,18 +74,13 @@ func (l Location) Same(other Location) bool { return kuborepo.SameStore(l.Blocks
 
 // Backend opens the location whatever it holds. Kubo's own store is never created.
 func (l Location) Backend(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
-	if l.InBucket {
-		return l.bucket(ctx, opts)
+	if !l.InBucket {
+		opts.Create = opts.Create && l.Repo == nil
+		b, err := flatfs.OpenFolder(l.Blocks, opts)
+		return b, l.explain(err)
 	}
-	opts.Create = opts.Create && l.Repo == nil
-	b, err := flatfs.OpenFolder(l.Blocks, opts)
-	return b, l.explain(err)
-}
-
-// bucket treats an empty prefix as a missing directory.
-func (l Location) bucket(ctx context.Context, opts flatfs.Options) (backend.Backend, error) {
 	b, err := s3.Open(ctx, l.Blocks, s3.Config{ReadOnly: opts.ReadOnly, MustExist: !opts.Create || opts.ReadOnly})
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) { // an empty prefix is like a missing directory
 		return nil, l.explain(flatfs.ErrDatastoreDoesNotExist)
 	} else if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func flushAll(flushes []flush, bytes int64) error {
 		return nil
 	}
 	last := len(flushes) - 1
-	if err := parallel.Each(last, syncWorkers, func(i int) error { return flushes[i].run(syncToDrive) }); err != nil {
+	if err := parallel.Each(last, syncWorkers, func(i int) error { return flushes[i].run(sys.Fsync) }); err != nil {
 		return err
 	}
 	return flushes[last].run((*os.File).Sync) // on macOS, this one also empties the drive's cache

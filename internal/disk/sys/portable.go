@@ -202,6 +202,9 @@ func (p *portable) Close() error { return nil }
 
 type osFile struct{ *os.File }
 
+// Fsync is [os.File.Sync], except that on macOS it does not empty the drive's cache.
+func Fsync(file *os.File) error { return osFile{file}.Sync() }
+
 func (f osFile) Stat() (Info, error) { return describe(f.File.Stat()) }
 
 func (f osFile) Touch() error { return cause(os.Chtimes(f.Name(), time.Time{}, time.Now())) }
