@@ -141,6 +141,6 @@ func TestListingIsStreamed(t *testing.T) {
 		for name := range blockFiles(r.dir) {
 			r.ok(os.Remove(r.path(name)))
 		}
-		atMost(r, "keys read ahead", len(must(results.Rest())), (5+workers)*512) // a parcel in each place on the way
+		atMost(r, "keys read ahead", len(must(results.Rest())), (5+workers)*512) // a batch of pages in each place on the way
 	}, bothFormats...)
 }

@@ -31,7 +31,7 @@ type audit struct {
 	files map[string]*inode
 	// written includes the files that have no name.
 	written map[*inode]bool
-	// dirtyNames have changed since their folder was last flushed.
+	// dirtyNames have changed since their directory was last flushed.
 	dirtyNames map[string]bool
 	// window is the session's record, as written and as flushed.
 	window, durableWindow bool

@@ -187,8 +187,8 @@ func TestABatchHoldsBoundedDescriptors(t *testing.T) {
 	}
 }
 
-// Stock Kubo empties the temp folder whenever it starts.
-func TestTheTempFolderIsWiped(t *testing.T) {
+// Stock Kubo empties the temp directory whenever it starts.
+func TestTheTempDirIsWiped(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		dir := t.TempDir()
 		store := s.open(t, dir)

@@ -33,7 +33,7 @@ func takeAllSpace(t *testing.T, dir string) (release func()) {
 	return func() { must(t, os.Remove(ballast)) }
 }
 
-func TestAFullDiskWithoutATempFolderLetsUsDelete(t *testing.T) {
+func TestAFullDiskWithoutATempDirLetsUsDelete(t *testing.T) {
 	v := powercut.New(t, "ext4", 8<<20)
 	for lacking, take := range map[string]func(*testing.T, string) func(){"space": takeAllSpace, "inodes": takeAllInodes} {
 		t.Run(lacking, func(t *testing.T) {

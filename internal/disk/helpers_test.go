@@ -153,7 +153,7 @@ func tempFiles(t testing.TB, dir string) []string {
 	return names
 }
 
-// wantTidy closes the store, and checks the usage and the temp folder.
+// wantTidy closes the store, and checks the usage and the temp directory.
 func wantTidy(t testing.TB, store *flatfs.Store, dir string) {
 	t.Helper()
 	usage, err := store.Usage(t.Context())

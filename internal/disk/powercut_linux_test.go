@@ -50,7 +50,7 @@ func (w *cutWriter) step(ctx context.Context) error {
 	var puts, deletes []int
 	switch roll := w.rand.IntN(100); {
 	case roll < 2:
-		return w.settle(w.store.Sync(ctx))
+		return w.afterSync(w.store.Sync(ctx))
 	case roll < 10:
 		deletes = []int{old}
 	case roll < 20:
@@ -78,7 +78,7 @@ func (w *cutWriter) step(ctx context.Context) error {
 	}
 	maps.Copy(w.recent, outcome)
 	if w.sync {
-		return w.settle(nil)
+		return w.afterSync(nil)
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func (w *cutWriter) apply(ctx context.Context, puts, deletes []int) (err error) 
 	return errors.Join(err, batch.Delete(ctx, blockOf(deletes[0]).cid), batch.Commit(ctx))
 }
 
-func (w *cutWriter) settle(err error) error {
+func (w *cutWriter) afterSync(err error) error {
 	if err == nil {
 		maps.Copy(w.durable, w.recent)
 		clear(w.recent)

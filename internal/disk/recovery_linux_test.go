@@ -149,7 +149,7 @@ func TestAMovedFileIsFlushed(t *testing.T) {
 }
 
 // A file that is removed before its flush must not come back, torn, outside the window.
-func TestAWindowsFoldersAreFlushedAfterItsFiles(t *testing.T) {
+func TestAWindowsDirsAreFlushedAfterItsFiles(t *testing.T) {
 	store, audit := setup{system: "portable", format: flatfs.FlatFS}.openAudited(t)
 	putBlocks(t, store, 0, 2)
 	files := 0
