@@ -137,8 +137,8 @@ func (m *move) placeValue(ctx context.Context, path string) error {
 	}
 	if !errors.Is(err, backend.ErrExists) {
 		return err
-	} else if m.wouldDamage(ctx, key) {
-		return nil
+	} else if same, err := m.alreadyPlaced(path, target); same || m.wouldDamage(ctx, key) {
+		return err
 	}
 	return m.mover.Overwrite(ctx, m.from.Backend(), path, target, cid.Undef) // unchecked, since a wrapper may have encrypted it
 }
@@ -148,10 +148,24 @@ func (m *move) placeForeign(ctx context.Context, name string) error {
 	from, to := filepath.Join(m.oldPath, name), filepath.Join(m.newPath, name)
 	if _, err := os.Lstat(to); errors.Is(err, os.ErrNotExist) {
 		return m.mover.Add(ctx, m.from.Backend(), name, name)
-	} else if err != nil || sameFile(from, to) { // from an earlier try
+	} else if err != nil {
+		return err
+	}
+	if same, err := m.alreadyPlaced(name, name); same {
 		return err
 	}
 	return fmt.Errorf("cannot move %s over %s: remove one of them", from, to)
+}
+
+// alreadyPlaced says whether both paths lead to one file, as after an earlier try. It
+// fails if that is through a symbolic link or a mount, since the old name may be the only one.
+func (m *move) alreadyPlaced(path, target string) (bool, error) {
+	from, to := filepath.Join(m.oldPath, path), filepath.Join(m.newPath, target)
+	same := sameFile(from, to)
+	if same && (m.to.Backend().Traits().Local.IsLink(target) || sameFile(filepath.Dir(from), filepath.Dir(to))) {
+		return true, fmt.Errorf("%s or its directory is a link to %s: remove the link", to, from)
+	}
+	return same, nil
 }
 
 // wouldDamage says that the old store's value is damaged and the new one's is not.

@@ -124,3 +124,16 @@ func TestMoveDoesNotPutAForeignFileInAShardsPlace(t *testing.T) {
 	}
 	wantContents(t, to, values)
 }
+
+func TestMoveDoesNotDeleteAFileThatTheNewStoreOnlyLinksTo(t *testing.T) {
+	for _, linked := range []string{"CIQ", filepath.Join("CIQ", hello.Name()+".data")} {
+		values := contents{hello: "hello"}
+		from, to := fill(t, t.TempDir(), Prefix(3), values), fill(t, t.TempDir(), Prefix(3), nil)
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(to, linked)), 0o700))
+		must(t, os.Symlink(filepath.Join(from, linked), filepath.Join(to, linked)))
+		if err := Move(from, to, nil); err == nil || !strings.Contains(err.Error(), "is a link to") {
+			t.Errorf("with %s linked: %v", linked, err)
+		}
+		wantContents(t, to, values)
+	}
+}
