@@ -20,13 +20,17 @@ func (r *repair) readLost(ctx context.Context) (lost.List, error) {
 		return list, damage
 	}
 	aside, err := r.mover.Preserve(ctx, LostFile)
-	if err == nil && !r.DryRun {
-		err = list.Write(ctx, r.backend)
+	if err == nil {
+		err = r.writeLost(ctx, list)
 	}
 	if err == nil {
 		r.report(SetAside, Finding{Kind: Stray, Path: LostFile, Detail: damage.Error()}, aside)
 	}
 	return list, err
+}
+
+func (r *repair) writeLost(ctx context.Context, list lost.List) error {
+	return r.mover.MakeFile(ctx, LostFile, func() error { return list.Write(ctx, r.backend) })
 }
 
 // recordLosses lists the files that could not be restored, and only then takes
@@ -37,8 +41,8 @@ func (r *repair) recordLosses(ctx context.Context, files []Finding, earlier lost
 	if err != nil {
 		return err
 	}
-	if !r.DryRun && !maps.Equal(list, earlier) {
-		if err := list.Write(ctx, r.backend); err != nil {
+	if !maps.Equal(list, earlier) {
+		if err := r.writeLost(ctx, list); err != nil {
 			return err
 		}
 	}

@@ -41,3 +41,13 @@ func TestAHugeListOfLostBlocksIsSetAside(t *testing.T) {
 		wantRepair(f, RepairOptions{}, map[Action]int64{})
 	}
 }
+
+func TestALossIsListedThoughAFileHasTheQuarantinesName(t *testing.T) {
+	f := storetest.New(t, t.TempDir(), flatFS, 2)
+	f.Write(f.PathOf(numbered(0)), "flipped")
+	f.Write(QuarantineFolder, "mine")
+	wantRepair(f, RepairOptions{}, map[Action]int64{SetAside: 1, Quarantined: 1})
+	if files := f.Files(); files[LostFile] == "" || files[QuarantineFolder+".obstacle"] != "mine" {
+		t.Errorf("the store has %q", files)
+	}
+}
