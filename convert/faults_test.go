@@ -56,3 +56,24 @@ func TestADamagedCodecTableStopsAConversionBeforeItBegins(t *testing.T) {
 		t.Errorf("got %v and %v", inPlaceErr, intoErr)
 	}
 }
+
+func TestACodecTableThatCannotGrowStopsAConversionBeforeItBegins(t *testing.T) {
+	for name, damage := range map[string]func(storetest.Tree){
+		"a file":      func(f storetest.Tree) { f.Write(".codecs", "mine") },
+		"a directory": func(f storetest.Tree) { f.Write(".codecs/1/notes", "mine") },
+		"a gap":       func(f storetest.Tree) { f.Write(".codecs/2", "0x78\n") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := storetest.New(t, t.TempDir(), casl, 0)
+			f.AddCodecs(2, false)
+			damage(f)
+			_, err := run(f, f.Dir, Options{To: flatfs.Layout{Format: flatfs.CASL, Extension: ".blk"}}, nil)
+			if !errors.Is(err, flatfs.ErrBadMarker) {
+				t.Errorf("got %v", err)
+			}
+			if _, err := os.Stat(f.Abs(flatfs.CASLFile)); err != nil {
+				t.Errorf("the conversion has begun: %v", err)
+			}
+		})
+	}
+}

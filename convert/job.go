@@ -85,9 +85,9 @@ func (j *job) checkCodecTable(ctx context.Context) error {
 	if j.To.Format != flatfs.CASL || j.resumed {
 		return nil
 	}
-	_, err := j.codecs.Load(ctx)
+	err := layout.CheckCodecFiles(ctx, j.target)
 	if errors.Is(err, flatfs.ErrBadMarker) {
-		return fmt.Errorf("%w; run `casl repair` first", err)
+		return fmt.Errorf("%w; run `casl repair` first, or remove %s if the store is not CASL yet", err, layout.CodecDir)
 	}
 	return err
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strconv"
 
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
@@ -31,8 +29,10 @@ func (s *scan) checkMarkers(ctx context.Context) (findings []Finding, err error)
 			add(layout.MarkerFiles[format], "%s; the layout is %s", fault, s.layout)
 		}
 	}
-	if fault := s.codecTableFault(ctx); fault != nil {
-		add(layout.CodecDir, "%v", fault)
+	if s.layout.Format == flatfs.CASL {
+		if fault := layout.CheckCodecFiles(ctx, s.backend); fault != nil {
+			add(layout.CodecDir, "%v", fault)
+		}
 	}
 	if len(findings) == 0 {
 		if err := tryOpen(ctx, s.backend); err != nil {
@@ -61,45 +61,6 @@ func (s *scan) markerFault(m layout.Marker, format flatfs.Format) string {
 		return "empty"
 	}
 	return "damaged"
-}
-
-// codecTableFault says what is wrong with a CASL store's codec files, if anything.
-func (s *scan) codecTableFault(ctx context.Context) error {
-	if s.layout.Format != flatfs.CASL {
-		return nil
-	}
-	if _, err := layout.LoadCodecs(ctx, s.backend, nil); err != nil {
-		return err
-	}
-	// Readers stop at the first number that has no file, and the next writer runs into what is left.
-	paths, err := listCodecFiles(ctx, s.backend)
-	for i, path := range paths {
-		expected := layout.CodecFile(int64(i + 1))
-		if _, err := s.backend.Stat(ctx, expected); err != nil {
-			return fmt.Errorf("%s is there, but %s is not a readable file", path, expected)
-		}
-	}
-	return err
-}
-
-// listCodecFiles is the numbered entries of a local store's codec directory, in order.
-func listCodecFiles(ctx context.Context, b backend.Backend) (paths []string, err error) {
-	local := b.Traits().Local
-	if local == nil {
-		return nil, nil
-	}
-	names, err := local.ListHidden(ctx, layout.CodecDir)
-	var numbers []int64
-	for _, name := range names {
-		if n, _ := strconv.ParseInt(name, 10, 64); n > 0 && strconv.FormatInt(n, 10) == name {
-			numbers = append(numbers, n)
-		}
-	}
-	slices.Sort(numbers)
-	for _, n := range numbers {
-		paths = append(paths, layout.CodecFile(n))
-	}
-	return paths, err
 }
 
 // tempDirFinding is nil unless something else has the name of the directory that every writer needs.

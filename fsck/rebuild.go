@@ -84,7 +84,7 @@ func (r *repair) writeMarkers(ctx context.Context, findings []Finding, codecs []
 
 // clearCodecTable moves the codec files to the quarantine, the last one first.
 func (r *repair) clearCodecTable(ctx context.Context) error {
-	paths, err := listCodecFiles(ctx, r.backend)
+	paths, err := layout.ListCodecFiles(ctx, r.backend)
 	if errors.Is(err, backend.ErrNotDir) {
 		paths = []string{layout.CodecDir}
 	} else if err != nil {
