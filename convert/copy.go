@@ -12,6 +12,7 @@ import (
 	"github.com/caslfs/flatfs"
 	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/internal/block"
+	"github.com/caslfs/flatfs/internal/maintenance"
 )
 
 // copyWorkers is how many copies share a flush.
@@ -129,14 +130,9 @@ func (c *copier) checkCollision(ctx context.Context, f *file) error {
 		}
 	}
 	for _, name := range all.names {
-		theirs, err := block.FingerprintOfFile(ctx, c.target, name)
-		if errors.Is(err, backend.ErrNotFound) {
+		if same, err := maintenance.SameBytes(ctx, c.target, name, c.source, f.path); errors.Is(err, backend.ErrNotFound) {
 			continue
-		} else if err != nil {
-			return err
-		}
-		ours, err := block.FingerprintOfFile(ctx, c.source, f.path)
-		if err != nil || ours == theirs {
+		} else if err != nil || same {
 			return err
 		}
 		_, ourFault := block.MatchFile(ctx, c.source, f.path, f.cid)

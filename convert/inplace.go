@@ -17,12 +17,7 @@ func InPlace(ctx context.Context, b backend.Backend, opts Options) (Result, erro
 	if pending, err := Unfinished(ctx, b); err == nil && pending.Reverses(opts.To) {
 		return Undo(ctx, b, opts)
 	}
-	j, err := newJob(b, b, opts)
-	if err != nil {
-		return Result{}, err
-	}
-	err = j.inPlace(ctx)
-	return j.tally, err
+	return runJob(ctx, b, b, opts, (*job).inPlace)
 }
 
 func (j *job) inPlace(ctx context.Context) error {

@@ -25,12 +25,7 @@ import (
 // with [flatfs.ErrCorrupt]. If the target has other bytes for a block with a weak
 // hash, it keeps them, and Into finishes and then fails with [flatfs.ErrCollision].
 func Into(ctx context.Context, source, target backend.Backend, opts Options) (Result, error) {
-	j, err := newJob(source, target, opts)
-	if err != nil {
-		return Result{}, err
-	}
-	err = j.into(ctx)
-	return j.tally, err
+	return runJob(ctx, source, target, opts, (*job).into)
 }
 
 func (j *job) into(ctx context.Context) error {

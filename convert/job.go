@@ -40,13 +40,15 @@ type job struct {
 	newDirs map[string]bool
 }
 
-func newJob(source, target backend.Backend, opts Options) (*job, error) {
+// runJob makes a job, runs it, and returns what it has counted.
+func runJob(ctx context.Context, source, target backend.Backend, opts Options, run func(*job, context.Context) error) (Result, error) {
 	if len(opts.Roots) > 0 && opts.To.Format != flatfs.CASL {
-		return nil, errors.New("roots give blocks their CASL names, and are of no use for FlatFS")
+		return Result{}, errors.New("roots give blocks their CASL names, and are of no use for FlatFS")
 	}
 	j := &job{Options: opts, source: source, target: target, codecs: layout.NewCodecTable(target)}
 	j.mover = &maintenance.Mover{Backend: target, OnSetAside: func(path, aside string) { j.note(path, "was in a block's way, and is now "+aside) }}
-	return j, nil
+	err := run(j, ctx)
+	return j.tally, err
 }
 
 // identifySource also says whether the source has a marker.

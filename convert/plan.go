@@ -66,7 +66,7 @@ func (p *plan) size() int64 {
 
 func (p *plan) encode() []byte {
 	header, _ := json.Marshal(p) // strings and numbers
-	content := append(append(make([]byte, 0, len(header)+1+entrySize*len(p.codecs)), header...), '\n')
+	content := slices.Grow(append(header, '\n'), entrySize*len(p.codecs))
 	for _, entry := range p.codecs {
 		content = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(content, entry.block), entry.codec)
 	}

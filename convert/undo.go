@@ -54,10 +54,10 @@ func Undo(ctx context.Context, b backend.Backend, opts Options) (Result, error) 
 		return Result{}, err
 	}
 	opts.To = p.back()
-	j, err := newJob(b, b, opts)
-	if err != nil {
-		return Result{}, err
-	}
+	return runJob(ctx, b, b, opts, func(j *job, ctx context.Context) error { return j.undo(ctx, p) })
+}
+
+func (j *job) undo(ctx context.Context, p plan) error {
 	j.plan, j.from, j.resumed, j.undoing = p, p.To.layout(), true, true
 	if j.from.Format == flatfs.CASL { // the table has new names, and not old ones
 		j.plan.codecs, j.Roots = nil, nil
@@ -70,8 +70,7 @@ func Undo(ctx context.Context, b backend.Backend, opts Options) (Result, error) 
 		hash := string(layout.Recognize(flat, name).CID.Hash())
 		j.oldNames[hash] = append(j.oldNames[hash], name)
 	}
-	err = maintenance.RunSteps(ctx, j.recoverTarget, j.learnCodecs, j.removeMarkers, j.renameAll, j.finish)
-	return j.tally, err
+	return maintenance.RunSteps(ctx, j.recoverTarget, j.learnCodecs, j.removeMarkers, j.renameAll, j.finish)
 }
 
 var flat = flatfs.Layout{Format: flatfs.Flat}

@@ -217,7 +217,7 @@ func removeShard(dir string) error {
 }
 
 func isBookkeeping(name string) bool {
-	return name == SHARDING_FN || name == README_FN || name == usageFile
+	return name == SHARDING_FN || name == README_FN || name == backend.UsageFile
 }
 
 func sameFile(a, b string) bool {

@@ -1,6 +1,10 @@
 package flatfs
 
-import "time"
+import (
+	"time"
+
+	"github.com/caslfs/flatfs/backend"
+)
 
 // SyncThreadsMax limits nothing here: concurrent writes share their flushes.
 const SyncThreadsMax = 16
@@ -16,12 +20,10 @@ var (
 // background, so there is no sample to size and no wait to bound; and every
 // process that shares a store must agree on the file's name.
 var (
-	DiskUsageFile         = usageFile
+	DiskUsageFile         = backend.UsageFile
 	DiskUsageFilesAverage = 2000
 	DiskUsageCalcTimeout  = 5 * time.Minute
 )
-
-const usageFile = "diskUsage.cache"
 
 func descriptorWait() time.Duration {
 	const (

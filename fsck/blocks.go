@@ -39,7 +39,7 @@ func (s *scan) checkEntry(ctx context.Context, path string, entry backend.Entry)
 		name.Placement = layout.Misplaced
 	} else if name.Placement == layout.Stray || maintenance.Outside(s.backend, path, s.layout) {
 		info, _ := s.backend.Stat(ctx, path)
-		if layout.Hidden(path) { // usage leaves hidden files out
+		if entry.Name[0] == '.' { // usage leaves hidden files out
 			info.Size = 0
 		}
 		return s.add(nonBlock(path, name), info.Size)

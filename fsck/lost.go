@@ -53,7 +53,7 @@ func (r *repair) recordLosses(ctx context.Context, files []Finding, earlier lost
 			action = Left
 		case inner[hashOf(f.CID)] && r.mayHavePlaceholder(ctx, f):
 			action = Held
-			aside, err = r.replace(ctx, f, func(path string) error { return writePlaceholder(ctx, r.backend, path) })
+			aside, err = r.replace(ctx, f, func(path string) error { return placeholder.WriteTo(ctx, r.backend, path) })
 		case f.Kind == "":
 			return nil
 		default:

@@ -17,16 +17,14 @@ import (
 
 const placeholderDetail = "a placeholder, which keeps `ipfs repo gc` from deleting the lost block's children"
 
+var placeholder = block.Value{Data: []byte(lost.Placeholder)}
+
 func isPlaceholder(ctx context.Context, b backend.Backend, path string, size int64) bool {
 	if size != int64(len(lost.Placeholder)) {
 		return false
 	}
 	content, _ := b.Read(ctx, path, size)
 	return string(content) == lost.Placeholder
-}
-
-func writePlaceholder(ctx context.Context, b backend.Backend, path string) error {
-	return block.Value{Data: []byte(lost.Placeholder)}.WriteTo(ctx, b, path)
 }
 
 // findInnerNodes picks, by multihash, the lost blocks that need a placeholder: those

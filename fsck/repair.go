@@ -173,7 +173,7 @@ func (r *repair) prepareName(ctx context.Context, c cid.Cid) (string, error) {
 }
 
 func (r *repair) clearTemps(ctx context.Context) error {
-	files := slices.DeleteFunc(r.findings[Temp], func(f Finding) bool { return f.Path == "" })
+	files := slices.DeleteFunc(r.findings[Temp], func(f Finding) bool { return f.Path == "" }) // a failed listing
 	return r.each(ctx, "tidy", files, r.setAside)
 }
 

@@ -52,7 +52,7 @@ func (r *repair) restoreDamaged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, source := range append([]Source{wellKnown, fromItself(r.backend, r.layout)}, r.From...) {
+	for _, source := range append([]Source{wellKnown, r.fromItself}, r.From...) {
 		var cids []cid.Cid
 		for _, files := range want.byHash {
 			cids = append(cids, files[0].CID)

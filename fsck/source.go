@@ -9,8 +9,8 @@ import (
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
-	"github.com/caslfs/flatfs/backend"
 	"github.com/caslfs/flatfs/dag"
+	"github.com/caslfs/flatfs/internal/block"
 	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/parallel"
 )
@@ -27,13 +27,13 @@ func FromCAR(r io.Reader) (Source, error) {
 	}
 	return func(ctx context.Context, _ []cid.Cid, offer func(cid.Cid, int64, io.Reader) error) error {
 		for ctx.Err() == nil {
-			block, err := car.Next()
+			next, err := car.Next()
 			if err == io.EOF { //nolint:errorlint // a wrapped one is a CAR cut short
 				return nil
 			} else if err != nil {
 				return err
 			}
-			if err := offer(block.CID, block.Size, block); err != nil {
+			if err := offer(next.CID, next.Size, next); err != nil {
 				return err
 			}
 		}
@@ -43,14 +43,10 @@ func FromCAR(r io.Reader) (Source, error) {
 
 // FromStore looks the blocks up in another store.
 func FromStore(store *flatfs.Store) Source {
-	return fromStore(store, func(err error) bool { return errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) })
-}
-
-func fromStore(store *flatfs.Store, skip func(error) bool) Source {
 	return func(ctx context.Context, wanted []cid.Cid, offer func(cid.Cid, int64, io.Reader) error) error {
 		return parallel.Each(len(wanted), store.Backend().Traits().Workers(), func(i int) error {
 			blob, err := store.Open(ctx, wanted[i])
-			if err != nil && skip(err) {
+			if errors.Is(err, flatfs.ErrNotFound) || errors.Is(err, flatfs.ErrCorrupt) {
 				return ctx.Err()
 			} else if err != nil {
 				return err
@@ -62,32 +58,25 @@ func fromStore(store *flatfs.Store, skip func(error) bool) Source {
 }
 
 // fromItself offers the blocks that the store being repaired has under another name, such as another codec's.
-func fromItself(b backend.Backend, l flatfs.Layout) Source {
-	return func(ctx context.Context, wanted []cid.Cid, offer func(cid.Cid, int64, io.Reader) error) error {
-		store, err := open(ctx, withMarker{b, l})
-		if err != nil {
-			return ctx.Err() // a dry run has not rebuilt the codec table
+func (r *repair) fromItself(ctx context.Context, wanted []cid.Cid, offer func(cid.Cid, int64, io.Reader) error) error {
+	codecs, checker := []uint64{cid.Raw}, block.NewChecker(r.backend, true)
+	if r.layout.Format == flatfs.CASL {
+		_, _ = r.codecs.Load(ctx) // a dry run has not rebuilt the table
+		codecs = r.codecs.Known()
+	}
+	namer, err := layout.NewNamer(r.layout)
+	if err != nil {
+		return err
+	}
+	return parallel.Each(len(wanted), r.backend.Traits().Workers(), func(i int) error {
+		hash := wanted[i].Hash()
+		for _, path := range namer.Paths(hash, codecs...) {
+			if file, err := checker.Open(ctx, path, hash); err == nil {
+				return errors.Join(offer(wanted[i], file.Size(), file), file.Close())
+			}
 		}
-		defer func() { _ = store.Close() }()
-		return fromStore(store, func(error) bool { return true })(ctx, wanted, offer)
-	}
-}
-
-// withMarker shows a store with the marker that it should have, and no other.
-type withMarker struct {
-	backend.Backend
-	layout flatfs.Layout
-}
-
-func (w withMarker) Read(ctx context.Context, path string, limit int64) ([]byte, error) {
-	switch path {
-	case layout.MarkerFiles[w.layout.Format]:
-		_, content, err := w.layout.Marker()
-		return content, err
-	case flatfs.ShardingFile, flatfs.CASLFile:
-		return nil, backend.ErrNotFound
-	}
-	return w.Backend.Read(ctx, path, limit)
+		return ctx.Err()
+	})
 }
 
 // wellKnown offers the blocks that need no backup: the empty one, and UnixFS's

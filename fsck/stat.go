@@ -2,7 +2,9 @@ package fsck
 
 import (
 	"context"
+	"maps"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/caslfs/flatfs"
@@ -87,7 +89,10 @@ func Stat(ctx context.Context, store *flatfs.Store, progress Progress) (Stats, e
 			stats.Sizes = append(stats.Sizes, SizeClass{classLimit(class), tally})
 		}
 	}
-	stats.Shards = balanceOf(dirs)
+	if counts := slices.Collect(maps.Values(dirs)); len(counts) > 0 {
+		n := int64(len(counts))
+		stats.Shards = Balance{Folders: n, Fewest: slices.Min(counts), Mean: float64(stats.Files) / float64(n), Most: slices.Max(counts)}
+	}
 	if b.Traits().Local != nil { // an object store has no directories to crowd
 		stats.Deeper = deeperShard(stats.Layout.Shard, stats.Files, stats.Shards.Most)
 	}
@@ -129,19 +134,6 @@ func classLimit(class int) int64 {
 		return 0
 	}
 	return 256 << (2 * class)
-}
-
-func balanceOf(dirs map[string]int64) (b Balance) {
-	var total int64
-	for _, files := range dirs {
-		if b.Folders++; b.Folders == 1 || files < b.Fewest {
-			b.Fewest = files
-		}
-		b.Most = max(b.Most, files)
-		total += files
-	}
-	b.Mean = float64(total) / float64(max(b.Folders, 1))
-	return b
 }
 
 // deeperShard is the shallowest next-to-last function that leaves room to grow.

@@ -87,9 +87,6 @@ func Recognize(l Layout, filePath string) Name {
 	return name
 }
 
-// Hidden says whether a path's own name starts with a dot.
-func Hidden(path string) bool { return path[strings.IndexByte(path, '/')+1] == '.' }
-
 // LikelyPaths are where a store of any layout that [Detect] knows may keep a block, likeliest first.
 func LikelyPaths(l Layout, c cid.Cid) (paths []string) {
 	add := func(likely string, err error) {

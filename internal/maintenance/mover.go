@@ -37,7 +37,7 @@ func (m *Mover) Move(ctx context.Context, from, to string, c cid.Cid) error {
 	if !errors.Is(err, backend.ErrExists) {
 		return err
 	}
-	if same, err := m.sameBytes(ctx, from, to); err != nil {
+	if same, err := SameBytes(ctx, m.Backend, from, m.Backend, to); err != nil {
 		return err
 	} else if same {
 		return m.copyAndRemove(ctx, from, to) // which makes sure that the name that stays is durable
@@ -148,11 +148,12 @@ func (m *Mover) copyAndRemove(ctx context.Context, from, to string) (err error) 
 	return m.Backend.Remove(ctx, []string{from}, backend.NoSync)
 }
 
-func (m *Mover) sameBytes(ctx context.Context, a, b string) (bool, error) {
-	first, err := block.FingerprintOfFile(ctx, m.Backend, a)
+// SameBytes compares two files, which may be in different back ends.
+func SameBytes(ctx context.Context, a backend.Backend, pathA string, b backend.Backend, pathB string) (bool, error) {
+	first, err := block.FingerprintOfFile(ctx, a, pathA)
 	if err != nil {
 		return false, err
 	}
-	second, err := block.FingerprintOfFile(ctx, m.Backend, b)
+	second, err := block.FingerprintOfFile(ctx, b, pathB)
 	return err == nil && first == second, err
 }
