@@ -1,14 +1,18 @@
 package fsck
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ipfs/go-cid"
 
 	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/layout"
 	"github.com/caslfs/flatfs/internal/testkit/storetest"
 )
 
@@ -49,5 +53,19 @@ func TestALossIsListedThoughAFileHasTheQuarantinesName(t *testing.T) {
 	wantRepair(f, RepairOptions{}, map[Action]int64{SetAside: 1, Quarantined: 1})
 	if files := f.Files(); files[LostFile] == "" || files[QuarantineFolder+".obstacle"] != "mine" {
 		t.Errorf("the store has %q", files)
+	}
+}
+
+func TestRestoringABlockKeepsTheBytesOfAllItsDamagedNames(t *testing.T) {
+	for i := range 8 { // the two names are found in either order
+		f := storetest.New(t, t.TempDir(), flatFS, 9)
+		c := storetest.CID(cid.DagProtobuf, numbered(i))
+		for n, path := range layout.LikelyPaths(flatFS, c) {
+			f.Write(path, fmt.Sprint("damage ", n))
+		}
+		wantRepair(f, RepairOptions{From: copies(map[string]string{numbered(i): numbered(i)})}, map[Action]int64{Restored: 2})
+		if kept := slices.Collect(maps.Values(f.Files())); !slices.Contains(kept, "damage 0") || !slices.Contains(kept, "damage 1") {
+			t.Errorf("block %d: the store has %q", i, kept)
+		}
 	}
 }

@@ -76,13 +76,18 @@ func (r *repair) restoreDamaged(ctx context.Context) error {
 
 func (r *repair) findWanted(ctx context.Context, earlier lost.List) (*wanted, error) {
 	want := &wanted{byHash: map[string][]Finding{}}
+	var misplaced []Finding
 	for _, f := range slices.Concat(r.findings[Corrupt], r.findings[Empty], r.findings[Unreadable]) {
-		if !f.CID.Defined() { // a directory
+		switch canonical, _ := r.layout.Path(f.CID); {
+		case !f.CID.Defined(): // a directory
 			r.report(Left, f, "")
-		} else if !r.movedTo[f.Path] { // or else a healthy file has taken its place
+		case f.Path != canonical:
+			misplaced = append(misplaced, f)
+		case !r.movedTo[f.Path]: // or else a healthy file has taken its place
 			want.add(f)
 		}
 	}
+	want.add(misplaced...) // last, since restoring one writes over a damaged file at its canonical path
 	for hash, entry := range earlier {
 		path, nameErr := r.layout.Path(entry.CID)
 		if nameErr != nil || want.byHash[hash] != nil {
