@@ -32,7 +32,8 @@ const (
 
 // Move moves everything from one FlatFS store into another, which may have a
 // different shard function, and leaves the old directory empty. It reports progress
-// to out, unless that is nil.
+// to out, unless that is nil. A file that has the name of a shard that the new store
+// needs goes to that store's directory .quarantine.
 //
 // A file loses its old name only once the new one is durable. After a failure or
 // a power cut, Move can be run again, in either direction.
