@@ -26,7 +26,7 @@ type baseBlocksParams struct {
 }
 
 // baseBlocks takes the place of Kubo's lowest block store. It has the same
-// layers, but [blockstore.Cached] for the caches, and two more of ours.
+// layers, but [blockstore.Cached] for the caches, and three more of ours.
 func baseBlocks(p baseBlocksParams) (node.BaseBlocks, error) {
 	settings, caches := p.Config.Datastore, boxo.DefaultCacheOpts()
 	caches.HasTwoQueueCacheSize = int(settings.BlockKeyCacheSize.WithDefault(config.DefaultBlockKeyCacheSize))
@@ -49,7 +49,7 @@ func baseBlocks(p baseBlocksParams) (node.BaseBlocks, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks := boxo.NewIdStore(&verifbs.VerifBS{Blockstore: keepingHistory{cached, p.History}})
+	blocks := boxo.NewIdStore(&verifbs.VerifBS{Blockstore: &skippingRepeats{Blockstore: keepingHistory{cached, p.History}}})
 	if settings.HashOnRead {
 		return &boxo.ValidatingBlockstore{Blockstore: blocks}, nil
 	}

@@ -7,7 +7,8 @@
 //   - GC keeps what lay below a lost block, and passes a damaged leaf (gc.go, history.go);
 //   - an MFS entry that cannot be read is not replaced (mfs.go);
 //   - `repo verify` deletes only what is damaged (verify.go);
-//   - failures are logged, and a short listing fails its command (report.go, listing.go).
+//   - failures are logged, and a short listing fails its command (report.go, listing.go);
+//   - `add` does not put a block twice (repeats.go).
 //
 // To build it in:
 //
@@ -70,6 +71,7 @@ var wrapCommands = sync.OnceValue(func() error {
 		wrap func(cmds.Function) cmds.Function
 	}{
 		{[]string{"add"}, checkToFiles},
+		{[]string{"add"}, rememberPuts},
 		{[]string{"files", "chroot"}, flushBeforeChroot},
 		{[]string{"files", "cp"}, checkCopy},
 		{[]string{"files", "mkdir"}, checkMkdir},
