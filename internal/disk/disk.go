@@ -13,7 +13,7 @@
 //  3. the Committer's turn
 //  4. the dirty window
 //  5. the session's mutex, or the usage's lock around a change
-//  6. the Committer's list of changes, or the sums of a running count
+//  6. the Committer's list of changes, the files of deferredClose, or the sums of a running count
 //
 // So no flush waits for another process. A Sync after a crash may wait for recovery,
 // which gives up on a directory's lock after a second.
@@ -72,6 +72,8 @@ type Disk struct {
 	close  func() error
 	names  atomic.Pointer[backend.Names]
 	writer writer
+
+	deferredClose deferredClose
 }
 
 var (
@@ -142,6 +144,7 @@ func assemble(t *tree.Tree, rootLock io.Closer) *Disk {
 		d.calls.drain()
 		d.journal.StopRecovery()
 		d.writer.spares.drop()
+		d.deferredClose.flush()
 		err := d.commits.Close()
 		d.journal.End(d.usage.Close() == nil && err == nil)
 		return errors.Join(err, rootLock.Close(), t.Close())

@@ -60,7 +60,12 @@ func (d *Disk) removeIf(ctx context.Context, path string, condition func(sys.Inf
 				return err
 			}
 		}
-		err = d.usage.Account(path, -info.Size, func() error { return d.tree.Remove(path) })
+		err = d.usage.Account(path, -info.Size, func() error {
+			if info.Device != d.tree.Device { // nothing is known of the room there
+				return d.tree.Remove(path)
+			}
+			return d.removeAndCloseLater(path, info.Size)
+		})
 		removed = err == nil
 		return err
 	})

@@ -12,10 +12,8 @@ import (
 const (
 	// maxSpares is enough for one wake-up of the maker to serve dozens of puts.
 	maxSpares = 64
-	// burst is how many single puts between two flushes show that more are coming.
+	// burst is how many single puts, or deletes, between two flushes show that more are coming.
 	burst = 32
-	// minFreeInodes is where spares might take what a put needs.
-	minFreeInodes = 16 << 10
 )
 
 // spares are empty unnamed files that another core makes ahead of a run of single
@@ -70,8 +68,7 @@ func (d *Disk) makeSpares(dir string) {
 		return
 	}
 	defer d.calls.leave()
-	if space, err := sys.SpaceAt(d.tree.Root); err != nil || space.Inodes < minFreeInodes ||
-		!d.tree.HasSyncfs || tree.Workers() == 1 || sys.DescriptorLimit() < 16*maxSpares {
+	if !d.mayHoldFiles() {
 		s.disabled.Store(true)
 		s.drop()
 		return

@@ -16,12 +16,7 @@ func TestSparesServeOneWindowAndAreGivenBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		audit := newAudit(t, v.Dir)
 		store := plain.openOn(t, v.Dir, audit.over(sys.Open))
-		descriptors := func() int {
-			synctest.Wait()
-			audit.mu.Lock()
-			defer audit.mu.Unlock()
-			return audit.open
-		}
+		descriptors := audit.descriptors
 		idle := descriptors()
 		burst := func(from int) {
 			for n := from; n < from+100; n++ {
@@ -46,4 +41,42 @@ func TestSparesServeOneWindowAndAreGivenBack(t *testing.T) {
 		}
 		must(t, store.Close())
 	})
+}
+
+func TestDeletedFilesAreHeldBrieflyAndOnlyWithRoom(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	for size, held := range map[int64]bool{volumeSize: true, 64 << 20: false} {
+		v := powercut.New(t, "ext4", size)
+		synctest.Test(t, func(t *testing.T) {
+			audit := newAudit(t, v.Dir)
+			store := plain.openOn(t, v.Dir, audit.over(sys.Open))
+			putBlocks(t, store, 0, 220)
+			time.Sleep(time.Minute)
+			idle := audit.descriptors()
+			deleteBlocks := func(from int) {
+				for n := from; n < from+110; n++ {
+					must(t, store.Delete(t.Context(), blockOf(n).cid))
+				}
+				if extra := audit.descriptors() - idle; (extra > 0) != held || extra > 64 {
+					t.Errorf("on %d MiB, %d deleted files are open", size>>20, extra)
+				}
+			}
+			deleteBlocks(0)
+			if time.Sleep(time.Second); audit.descriptors() != idle {
+				t.Error("deleted files are open a second later")
+			}
+			deleteBlocks(110)
+			if must(t, store.Close()); audit.descriptors() != 0 {
+				t.Error("files are open after Close")
+			}
+		})
+	}
+}
+
+// descriptors is how many are open once the store's goroutines have nothing to do.
+func (a *audit) descriptors() int {
+	synctest.Wait()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.open
 }

@@ -44,6 +44,7 @@ func (d *Disk) flushInBackground() {
 		logs.Get().Error("background flush failed", "error", err)
 	}
 	d.writer.spares.drop()
+	d.deferredClose.flush()
 	_ = d.journal.Scan()
 	if err := d.usage.Save(); errors.Is(err, sys.ErrLocked) {
 		d.commits.Note() // try again after the next one
