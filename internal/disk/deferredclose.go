@@ -18,7 +18,10 @@ const (
 // the inode, and for a file that is open the last close does that, on whichever
 // core calls it. The background flush closes any files that are left.
 type deferredClose struct {
-	mu    sync.Mutex // guards the next two
+	// open does not wait for a free descriptor.
+	open func(path string) (sys.File, error)
+
+	mu    sync.Mutex // guards the rest
 	files []sys.File
 	// deletes counts the deletes since the last flush.
 	deletes int
@@ -39,16 +42,23 @@ func (d *Disk) removeAndCloseLater(path string, size int64) error {
 		c.deletes = 0
 		return d.tree.Remove(path)
 	}
-	if file, err := d.tree.Open(path); err == nil {
-		c.files = append(c.files, file)
+	file, err := c.open(path)
+	if err != nil { // if descriptors are short, others need ours
+		closeAll(c.files)
+		c.files, c.deletes = nil, 0
+		return d.tree.Remove(path)
 	}
-	err := d.tree.Remove(path)
-	if batch := c.files; len(batch) == closeBatch {
+	if err := d.tree.Remove(path); err != nil {
+		_ = file.Close()
+		return err
+	}
+	if c.files = append(c.files, file); len(c.files) == closeBatch {
+		batch := c.files
 		c.files = nil
 		c.closing.Wait()
 		c.closing.Go(func() { closeAll(batch) })
 	}
-	return err
+	return nil
 }
 
 func (c *deferredClose) flush() {

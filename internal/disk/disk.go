@@ -112,7 +112,9 @@ func Open(root string, opts Options) (*Disk, error) {
 	if err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
-	return assemble(t, rootLock), nil
+	d := assemble(t, rootLock)
+	d.deferredClose.open = system.Open
+	return d, nil
 }
 
 // assemble gives each part what it needs of the others.

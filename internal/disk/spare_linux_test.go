@@ -2,10 +2,13 @@ package disk_test
 
 import (
 	"runtime"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/caslfs/flatfs"
+	"github.com/caslfs/flatfs/internal/disk"
 	"github.com/caslfs/flatfs/internal/disk/sys"
 	"github.com/caslfs/flatfs/internal/testkit/powercut"
 )
@@ -79,4 +82,31 @@ func (a *audit) descriptors() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.open
+}
+
+func TestDeletesHoldNoFilesAfterAFailure(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	for call, errno := range map[string]syscall.Errno{"open": syscall.EMFILE, "remove": syscall.EACCES} {
+		v := powercut.New(t, "ext4", volumeSize)
+		synctest.Test(t, func(t *testing.T) {
+			audit := newAudit(t, v.Dir)
+			d, err := disk.Open(v.Dir, disk.Options{System: audit.over(sys.Open)})
+			must(t, err)
+			store, err := flatfs.NewStore(t.Context(), d, flatfs.Options{Create: true, Layout: flatfs.Layout{Format: flatfs.FlatFS}})
+			must(t, err)
+			defer store.Close()
+			putBlocks(t, store, 0, 50)
+			time.Sleep(time.Minute)
+			idle, start := audit.descriptors(), time.Now()
+			audit.setBefore(failing(call, ".data", errno))
+			for n := range 50 {
+				if err := store.Delete(t.Context(), blockOf(n).cid); (err != nil) != (call == "remove") {
+					t.Fatalf("with %v on %s, Delete gave %v", errno, call, err)
+				}
+			}
+			if audit.descriptors() != idle || time.Since(start) > 0 {
+				t.Errorf("with %v on %s, %d files are open after %v", errno, call, audit.descriptors()-idle, time.Since(start))
+			}
+		})
+	}
 }

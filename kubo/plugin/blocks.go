@@ -49,7 +49,7 @@ func baseBlocks(p baseBlocksParams) (node.BaseBlocks, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks := boxo.NewIdStore(&verifbs.VerifBS{Blockstore: &skippingRepeats{Blockstore: keepingHistory{cached, p.History}}})
+	blocks := boxo.NewIdStore(&verifbs.VerifBS{Blockstore: &skippingRepeats{keepingHistory{cached, p.History}, &p.History.deletes}})
 	if settings.HashOnRead {
 		return &boxo.ValidatingBlockstore{Blockstore: blocks}, nil
 	}

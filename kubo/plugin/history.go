@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	boxo "github.com/ipfs/boxo/blockstore"
@@ -34,6 +35,8 @@ type history struct {
 	datastore datastore.Batching
 	store     *flatfs.Store
 	loadOnce  sync.Once
+	// deletes rises after each delete, for [skippingRepeats].
+	deletes atomic.Uint64
 
 	mu sync.RWMutex // guards the rest
 	// unsaved has the changes to the parents.

@@ -8,7 +8,7 @@
 //   - an MFS entry that cannot be read is not replaced (mfs.go);
 //   - `repo verify` deletes only what is damaged (verify.go);
 //   - failures are logged, and a short listing fails its command (report.go, listing.go);
-//   - `add` does not put a block twice (repeats.go).
+//   - `add` skips the second put of each file's root (repeats.go).
 //
 // To build it in:
 //

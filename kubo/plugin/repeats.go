@@ -54,10 +54,10 @@ func (p *commandPuts) add(deletes uint64, many ...blocks.Block) {
 	}
 }
 
-// skippingRepeats skips a Put that the same command has made, if no block has been deleted since.
+// skippingRepeats skips a Put that the same command has made, if the node has deleted no block since.
 type skippingRepeats struct {
 	boxo.Blockstore
-	deletes atomic.Uint64
+	deletes *atomic.Uint64
 }
 
 func (s *skippingRepeats) Put(ctx context.Context, block blocks.Block) error {

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	boxo "github.com/ipfs/boxo/blockstore"
@@ -12,7 +13,7 @@ import (
 
 func TestOnlyACommandsOwnRepeatedPutIsSkipped(t *testing.T) {
 	inner := boxo.NewBlockstore(datastore.NewMapDatastore())
-	store, block := &skippingRepeats{Blockstore: inner}, blocks.NewBlock([]byte("a block"))
+	store, block := &skippingRepeats{inner, new(atomic.Uint64)}, blocks.NewBlock([]byte("a block"))
 	command := func() context.Context { return context.WithValue(t.Context(), commandPutsKey{}, new(commandPuts)) }
 	same := func(first context.Context) context.Context { return first }
 	for name, test := range map[string]struct {

@@ -198,6 +198,7 @@ func (v *verification) dropAll(ctx context.Context) error {
 			continue
 		} else if isDamage(err) {
 			err = v.blocks.DeleteBlock(ctx, block.CID)
+			history.deletes.Add(1)
 		}
 		if err != nil {
 			v.sayCorrupt(block.CID, block.damage, fmt.Sprintf(", failed to remove (%v)", err), &v.counts.notRemoved)
