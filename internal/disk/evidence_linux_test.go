@@ -191,6 +191,10 @@ func TestShortRunsFinishRecoveryBetweenThem(t *testing.T) {
 			v := powercut.New(t, "ext4", 64<<20)
 			store, err := flatfs.OpenStore(t.Context(), v.Dir, flatfs.Options{Create: true, Layout: flatfs.Layout{Format: flatfs.FlatFS, Shard: shard}})
 			must(t, err)
+			// Torn files go, so only the ones that stay show whether a run starts over.
+			const durableBlocks = 100
+			putBlocks(t, store, crashedBlocks, crashedBlocks+durableBlocks)
+			must(t, store.Sync(t.Context()))
 			putBlocks(t, store, 0, crashedBlocks)
 			cut(v, store)
 			whichever := setup{system: "tuned"}
@@ -207,8 +211,8 @@ func TestShortRunsFinishRecoveryBetweenThem(t *testing.T) {
 						t.Fatalf("run %d took %v", runs, time.Since(start))
 					}
 				}
-				// A torn file takes two looks, and each run takes one at the window.
-				if most := 2*crashedBlocks + 2*runs; runs < 2 || int(looks.Load()) > most {
+				// A torn file takes two looks and any other one, and each run looks at the window.
+				if most := 2*crashedBlocks + durableBlocks + 2*runs; runs < 2 || int(looks.Load()) > most {
 					t.Errorf("%d runs looked at files %d times, want at most %d", runs, looks.Load(), most)
 				}
 			})
