@@ -83,7 +83,7 @@ func cancelled(ctx context.Context, err error) bool {
 }
 
 // stageInBackground lets another core and the drive write a value while the caller
-// hashes the next. That makes a synced batch of large blocks 16 to 23% faster.
+// hashes the next. docs/performance.md has the gain.
 //
 // The op joins the batch now, so that calls keep their order, with a copy of the
 // data. Its value becomes the staged one later, unless the op has been replaced by

@@ -29,8 +29,8 @@ const (
 var errNo = errors.New("no")
 
 // ballast makes the garbage collector run less often. The live heap of a command is
-// so small that it would otherwise run every few blocks, which slows cat by 10 to 18%
-// and export by 21 to 36%. The array is never written to, so it takes no physical memory.
+// so small that it would otherwise run every few blocks, which slows cat and
+// export. The array is never written to, so it takes no physical memory.
 var ballast atomic.Pointer[[16 << 20]byte]
 
 func main() {
