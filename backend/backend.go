@@ -147,6 +147,12 @@ type Info struct {
 	ModTime time.Time
 }
 
+// LostAndFound belongs to the file system, if the back end's root is the root of one.
+const LostAndFound = "lost+found"
+
+// Visible is false for the entries of a root whose contents no listing shows.
+func Visible(name string) bool { return name[0] != '.' && name != LostAndFound }
+
 // ListOptions narrows a listing. The contents of lost+found, and of directories
 // whose names start with a dot, are always left out.
 type ListOptions struct {

@@ -187,7 +187,7 @@ func dismantle(root string) error {
 	}
 	for _, entry := range entries {
 		switch name := entry.Name(); {
-		case name == SHARDING_FN || name == "lost+found":
+		case name == SHARDING_FN || name == backend.LostAndFound:
 		case name == backend.TempDir || isBookkeeping(name):
 			err = os.RemoveAll(filepath.Join(root, name))
 		default:

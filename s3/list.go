@@ -66,7 +66,7 @@ func (b *Backend) list(ctx context.Context, opts backend.ListOptions, send func(
 	root := pager{send: send, page: backend.Page{Complete: true}}
 	err := b.eachObject(ctx, "", false, func(path string, object *minio.ObjectInfo) {
 		name, isDir := root.add(path, object)
-		if isDir && name[0] != '.' && name != "lost+found" && (opts.Dirs == nil || opts.Dirs(name)) {
+		if isDir && backend.Visible(name) && (opts.Dirs == nil || opts.Dirs(name)) {
 			dirs = append(dirs, name)
 		}
 	})

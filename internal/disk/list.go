@@ -93,7 +93,7 @@ func (d *Disk) walk(ctx context.Context, opts backend.ListOptions, send func(bac
 	var dirs []string
 	err := d.readDir(ctx, ".", opts, func(page backend.Page) {
 		for _, e := range page.Entries {
-			if e.Type == backend.TypeDir && tree.Visible(e.Name) && (opts.Dirs == nil || opts.Dirs(e.Name)) {
+			if e.Type == backend.TypeDir && backend.Visible(e.Name) && (opts.Dirs == nil || opts.Dirs(e.Name)) {
 				dirs = append(dirs, e.Name)
 			}
 		}
@@ -195,7 +195,7 @@ func entryType(t sys.Type) backend.EntryType {
 func (d *Disk) dirs(ctx context.Context) (names []string, err error) {
 	err = d.readDir(ctx, ".", backend.ListOptions{}, func(page backend.Page) {
 		for _, e := range page.Entries {
-			if e.Type == backend.TypeDir && tree.Visible(e.Name) {
+			if e.Type == backend.TypeDir && backend.Visible(e.Name) {
 				names = append(names, e.Name)
 			}
 		}

@@ -21,8 +21,6 @@ const (
 	SpareMarkerFile = ".undo-marker"
 	// OwnerFile says who decides what in the store is garbage.
 	OwnerFile = ".caslfs/owner"
-	// LostAndFound belongs to the file system, if the store is the root of one.
-	LostAndFound = "lost+found"
 )
 
 // MarkerFiles is the name of each format's marker.
@@ -31,7 +29,7 @@ var MarkerFiles = map[Format]string{FlatFS: ShardingFile, CASL: CASLFile}
 // IsBookkeeping says whether a listed entry of the root is expected there, though it is no block.
 func IsBookkeeping(name string) bool {
 	switch name {
-	case ShardingFile, ReadmeFile, CASLFile, ConvertingFile, SpareMarkerFile, backend.UsageFile, LostAndFound:
+	case ShardingFile, ReadmeFile, CASLFile, ConvertingFile, SpareMarkerFile, backend.UsageFile, backend.LostAndFound:
 		return true
 	}
 	return false

@@ -52,7 +52,7 @@ func (s *survey) run(ctx context.Context, b backend.Backend) error {
 			return err
 		}
 		for _, entry := range page.Entries {
-			if entry.Name[0] == '.' || entry.Name == LostAndFound {
+			if !backend.Visible(entry.Name) {
 				continue
 			}
 			s.occupied = true

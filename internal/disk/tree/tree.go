@@ -44,9 +44,6 @@ func DirOf(path string) string {
 	return "."
 }
 
-// Visible says whether a directory of the root is one that listings show.
-func Visible(dir string) bool { return dir[0] != '.' && dir != "lost+found" }
-
 // Location is the absolute form of a path.
 func (t *Tree) Location(path string) string { return filepath.Join(t.Root, path) }
 

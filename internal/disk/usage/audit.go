@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/caslfs/flatfs/internal/disk/tree"
+	"github.com/caslfs/flatfs/backend"
 )
 
 // saveDelay is how long a writer may take to save its usage: 2 s for go-ds-flatfs.
@@ -80,7 +80,7 @@ func (u *Counter) hiddenBytes() (total int64) {
 	root, _ := u.tree.Stat(".")
 	entries, _ := u.tree.Entries(".")
 	for _, entry := range entries {
-		if tree.Visible(entry.Name) {
+		if backend.Visible(entry.Name) {
 			continue
 		}
 		_ = filepath.WalkDir(u.tree.Location(entry.Name), func(_ string, found fs.DirEntry, _ error) error {

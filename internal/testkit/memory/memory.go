@@ -96,7 +96,7 @@ func (b *Backend) List(ctx context.Context, opts backend.ListOptions) iter.Seq2[
 	return func(yield func(backend.Page, error) bool) {
 		dirs, err := b.entries(opts.Info)
 		for dir, entries := range dirs {
-			if dir != "" && (dir[0] == '.' || dir == "lost+found" || opts.Dirs != nil && !opts.Dirs(dir)) {
+			if dir != "" && (!backend.Visible(dir) || opts.Dirs != nil && !opts.Dirs(dir)) {
 				continue
 			}
 			if err = ctx.Err(); err != nil {
